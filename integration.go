@@ -1,0 +1,116 @@
+package integrations
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/gorm-integrations/integrations/internal/keytext"
+	"github.com/gorm-integrations/integrations/internal/store"
+)
+
+// An Integration is one account at one provider. Each has external IDs of its own. Its methods do not
+// change it, and are safe for concurrent use.
+//
+// Deleting an Integration with GORM's Delete, in any form, deletes its mappings and none of your rows.
+type Integration struct {
+	ID        uint64    `gorm:"primaryKey"`
+	Provider  string    `gorm:"not null;size:255;uniqueIndex:,composite:provider_name"`
+	Name      string    `gorm:"not null;size:255;uniqueIndex:,composite:provider_name"`
+	CreatedAt time.Time `gorm:"precision:6"`
+	UpdatedAt time.Time `gorm:"precision:6"`
+}
+
+const maxNameLength = 255
+
+// FindOrCreate returns the integration with this provider and name, creating it if there is none. Any
+// number of processes may call it at once. Names are compared exactly.
+func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Integration, error) {
+	s, err := store.OpenToWrite(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range [][2]string{{"provider", provider}, {"name", name}} {
+		flaw := keytext.Flaw(part[1], maxNameLength)
+		if strings.HasSuffix(part[1], " ") {
+			flaw = "ends in a space, which some databases ignore"
+		}
+		if flaw != "" {
+			return nil, fmt.Errorf("%w: the %s %.60q %s", ErrInvalidIntegration, part[0], part[1], flaw)
+		}
+	}
+	var found []*Integration
+	find := func(db *gorm.DB) error { return db.Where("provider = ? AND name = ?", provider, name).Find(&found).Error }
+	// In a transaction, reading first could leave SQLite unable to write.
+	if !s.InTransaction() && s.CheckFormat() == nil {
+		err = find(s.DB())
+	}
+	if err == nil && len(found) == 0 {
+		err = s.Transact(func(tx *store.Session) error {
+			if err := tx.CheckFormat(); err != nil {
+				return err
+			}
+			if err := tx.DB().Clauses(clause.OnConflict{DoNothing: true}).Create(&Integration{Provider: provider, Name: name}).Error; err != nil {
+				return err
+			}
+			return find(tx.Latest())
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(found, func(in *Integration) bool { return in.Provider == provider && in.Name == name })
+	if at < 0 {
+		return nil, fmt.Errorf("%w: %s does not keep the name %q exactly; run migrate.Up", ErrNotMigrated, s.Integrations, name)
+	}
+	return found[at], nil
+}
+
+// open checks the receiver and starts a session, with [store.Open] or [store.OpenToWrite].
+func (in *Integration) open(ctx context.Context, db *gorm.DB, open opener) (*store.Session, error) {
+	if in.id() == 0 {
+		return nil, store.ErrUnsavedIntegration
+	}
+	return open(ctx, db)
+}
+
+func (in *Integration) id() uint64 {
+	if in == nil {
+		return 0
+	}
+	return in.ID
+}
+
+type opener func(context.Context, *gorm.DB) (*store.Session, error)
+
+// deleteWithMappings wraps GORM's delete callback. There is no foreign key to cascade, because on InnoDB
+// one makes upserts deadlock with updates of the integration.
+func deleteWithMappings(st *store.Store, usual func(*gorm.DB)) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		stmt := db.Statement
+		if stmt.Table != st.Integrations.Table || db.Error != nil || db.DryRun {
+			usual(db)
+			return
+		}
+		s, err := store.OpenToWrite(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
+		if err == nil {
+			pool, unbuilt := stmt.ConnPool, stmt.SQL.Len() == 0
+			err = s.DeleteIntegrations(func(tx gorm.ConnPool) error {
+				if unbuilt && db.Error != nil { // a second attempt builds the statement again
+					stmt.SQL.Reset()
+					stmt.Vars = nil
+				}
+				stmt.ConnPool, db.Error = tx, nil
+				usual(db)
+				return db.Error
+			})
+			stmt.ConnPool = pool
+		}
+		db.Error = err
+	}
+}

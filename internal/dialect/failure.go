@@ -1,0 +1,40 @@
+package dialect
+
+import "reflect"
+
+// A Failure is what an error means for the transaction that met it.
+type Failure int
+
+// The kinds of failure.
+const (
+	// OtherFailure may be the fault of one row.
+	OtherFailure Failure = iota
+	// Contention means that the transaction lost to another, and may succeed if run again.
+	Contention
+	// BadStatement would fail for any row, as with a missing column or privilege.
+	BadStatement
+)
+
+// errorCode finds a driver's numeric code in err's tree without importing the driver: a Code method,
+// or the struct field with the given name.
+func errorCode(err error, field string) (code int64, found bool) {
+	if coded, ok := err.(interface{ Code() int }); ok {
+		return int64(coded.Code()), true
+	}
+	if v := reflect.Indirect(reflect.ValueOf(err)); v.Kind() == reflect.Struct {
+		if f, ok := v.Type().FieldByName(field); ok && len(f.Index) == 1 && f.Type.ConvertibleTo(reflect.TypeFor[int64]()) {
+			return v.Field(f.Index[0]).Convert(reflect.TypeFor[int64]()).Int(), true
+		}
+	}
+	switch wrapper := err.(type) { //nolint:errorlint // This is the walk that errors.As would do.
+	case interface{ Unwrap() error }:
+		return errorCode(wrapper.Unwrap(), field)
+	case interface{ Unwrap() []error }:
+		for _, inner := range wrapper.Unwrap() {
+			if code, found = errorCode(inner, field); found {
+				break
+			}
+		}
+	}
+	return code, found
+}

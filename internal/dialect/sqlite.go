@@ -1,0 +1,147 @@
+package dialect
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gorm-integrations/integrations/internal/keytext"
+)
+
+type sqlite struct{ standard }
+
+func (sqlite) Traits() Traits {
+	return Traits{
+		MaxParams:       32766,
+		SingleWriter:    true,
+		CacheStatements: true,
+		CountsInserts:   true,
+		InsertReturns:   true,
+		SeeksRowValues:  true,
+	}
+}
+
+// Quote uses backticks, because SQLite takes a double-quoted name that it does not know for a string.
+func (sqlite) Quote(name string) string { return quoteWith("`", name) }
+
+func (sqlite) Classify(err error) Failure {
+	switch code, _ := errorCode(err, "Code"); code & 0xff {
+	case 5, 6: // BUSY, LOCKED
+		return Contention
+	case 8: // READONLY
+		return BadStatement
+	}
+	return OtherFailure
+}
+
+func (sqlite) Columns(tag int, table Name) SQL {
+	args := SQL{Arg{table.Table}}
+	if table.Schema != "" {
+		args = append(args, ", ", Arg{table.Schema})
+	}
+	return SQL{"SELECT ", strconv.Itoa(tag), ", cid, name, type, '', '', pk FROM pragma_table_xinfo(", args, ")"}
+}
+
+// Describe goes by the words in the declared type, as SQLite does. No column rounds what it is given.
+func (sqlite) Describe(c *Column) {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(c.Type, word) })
+	}
+	c.Scale = -1
+	switch {
+	case has("int"):
+		c.Family = Integer
+	case has("char", "clob", "text", "uuid"):
+		c.Family = Text
+	case has("blob", "binary", "bytea"):
+		c.Family = Bytes
+	case has("real", "floa", "doub"):
+		c.Family = Float64
+	case has("json"):
+		c.Family = JSON
+	case has("date", "time"):
+		c.Family = Instant
+	case has("decimal", "numeric"):
+		c.Family = Decimal
+	}
+}
+
+func (sqlite) ToText(column string, part KeyPart) string {
+	if part.Hex {
+		return "lower(hex(" + column + "))"
+	}
+	return "CAST(" + column + " AS TEXT)"
+}
+
+func (sqlite) FromText(text string, part KeyPart) string {
+	switch {
+	case part.Hex:
+		return "unhex(" + text + ")"
+	case part.Family == Integer:
+		return "CAST(" + text + " AS INTEGER)"
+	}
+	return text
+}
+
+func (sqlite) Pack(texts []string) string { return "json_array(" + strings.Join(texts, ",") + ")" }
+
+func (sqlite) Unpack(text string, i int) string {
+	return "CASE WHEN json_valid(" + text + ") THEN json_extract(" + text + ", '$[" + strconv.Itoa(i) + "]') END"
+}
+
+func (d sqlite) Collate(text string, _ Column) string { return d.Exact(text) }
+
+func (sqlite) Exact(text string) string { return text + " COLLATE BINARY" }
+
+func (sqlite) Length(text string, bytes bool) string {
+	if bytes {
+		text = "CAST(" + text + " AS BLOB)"
+	}
+	return "length(" + text + ")"
+}
+
+// jsonEach is a query for texts, sent as one parameter so that the statement's text does not vary.
+func jsonEach(texts []string, column string) SQL {
+	if len(texts) == 1 {
+		return SQL{"SELECT ", Arg{texts[0]}, " AS ", column}
+	}
+	return SQL{"SELECT value AS ", column, " FROM json_each(", Arg{keytext.Array(texts)}, ")"}
+}
+
+func isOneOf(texts []string) SQL {
+	if len(texts) == 1 {
+		return SQL{" = ", Arg{texts[0]}}
+	}
+	return SQL{" IN (", jsonEach(texts, "v"), ")"}
+}
+
+func (sqlite) Find(p Probe) SQL { return p.query("", isOneOf(p.Values)) }
+
+func (sqlite) JoinRows(source SQL, t *Table, outer bool, _ string) (SQL, string) {
+	return SQL{"(", source, ") AS ", sourceAlias, joinWord(outer, " CROSS JOIN "), t.Name, " ON ", t.Match}, ""
+}
+
+func (d sqlite) RowsByKey(t *Table, keys []string, _ string) (from, where SQL, suffix string) {
+	from, _ = d.JoinRows(jsonEach(keys, KeyAlias), t, false, "")
+	return from, nil, ""
+}
+
+func (sqlite) Rows(columns []Values) SQL {
+	if len(columns[0].Each) == 1 {
+		return valuesList(columns)
+	}
+	r := newRelation(columns)
+	// Without a WHERE, the ON of a following ON CONFLICT would start a join condition.
+	return r.selectFrom(SQL{"(", valuesList(r.varying), ") AS ", sourceAlias, " WHERE true"})
+}
+
+func (sqlite) KeepExisting() string { return onMappingConflict + "NOTHING" }
+
+func (sqlite) Delete(p Probe) SQL {
+	return SQL{"DELETE FROM ", p.Table, " WHERE ", p.Column, isOneOf(p.Values), " AND ", p.Where}
+}
+
+func (sqlite) Update(t *Table, key, set []Values) []SQL {
+	r := newRelation(slices.Concat(key, set))
+	return []SQL{r.updateFrom(t, set, SQL{"(", valuesList(r.varying), ") AS ", sourceAlias})}
+}

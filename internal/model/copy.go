@@ -1,0 +1,155 @@
+package model
+
+import (
+	"reflect"
+	"slices"
+)
+
+// New returns a zero row.
+func (m *Model) New() reflect.Value { return reflect.New(m.Schema.ModelType).Elem() }
+
+// Draft returns a copy of row that hooks may change without touching any column of the original.
+// If stored is valid, the columns that are not listed come from it.
+func (m *Model) Draft(row, stored reflect.Value, listed []*Field) reflect.Value {
+	draft := m.New()
+	draft.Set(row)
+	m.detach(draft)
+	if stored.IsValid() {
+		m.Load(draft, stored)
+		for _, f := range listed {
+			if !f.IsTimestamp() || !f.IsZero(row) {
+				f.Put(draft, f.Get(row))
+			}
+		}
+		for _, f := range m.extras {
+			if !f.IsZero(row) {
+				f.Put(draft, f.Get(row))
+			}
+		}
+	}
+	for _, f := range m.shared {
+		if v := f.Get(draft); !v.IsZero() {
+			deepen(v, map[reference]reflect.Value{})
+		}
+	}
+	return draft
+}
+
+// detach gives row its own copy of each struct that it embeds by pointer.
+func (m *Model) detach(row reflect.Value) {
+	for _, f := range m.shared {
+		for depth := 1; f.indirect && depth < len(f.path); depth++ {
+			if v, err := row.FieldByIndexErr(f.path[:depth]); err == nil && v.Kind() == reflect.Pointer && !v.IsNil() {
+				own := reflect.New(v.Type().Elem())
+				own.Elem().Set(v.Elem())
+				v.Set(own)
+			}
+		}
+	}
+}
+
+// Load sets row's columns to those of stored. Its other fields, such as associations, stay as they are
+// unless an AfterFind hook has filled them in stored.
+func (m *Model) Load(row, stored reflect.Value) {
+	switch {
+	case m.flat:
+		row.Set(stored)
+	case m.Schema.AfterFind: // it may have set unexported fields, which only a whole copy brings
+		given := m.New()
+		given.Set(row)
+		row.Set(stored)
+		m.detach(row)
+		for _, f := range m.extras {
+			if f.IsZero(row) {
+				f.Put(row, f.Get(given))
+			}
+		}
+	default:
+		m.detach(row) // other rows may embed the same struct
+		for _, f := range m.Fields {
+			f.Put(row, f.Get(stored))
+		}
+	}
+}
+
+func holdsReferences(t reflect.Type) bool {
+	switch t.Kind() { //nolint:exhaustive // The other kinds are copied by assignment.
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
+		return true
+	case reflect.Array:
+		return holdsReferences(t.Elem())
+	case reflect.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool {
+			return f.IsExported() && holdsReferences(f.Type)
+		})
+	}
+	return false
+}
+
+// A reference is the identity of a pointer, map or slice.
+type reference struct {
+	t       reflect.Type
+	address uintptr
+	length  int
+}
+
+// deepen replaces all that v reaches through exported fields with copies. Cycles stay cycles.
+func deepen(v reflect.Value, copies map[reference]reflect.Value) {
+	if !v.CanSet() || v.IsZero() {
+		return
+	}
+	switch v.Kind() { //nolint:exhaustive // The other kinds share nothing.
+	case reflect.Struct:
+		for i := range v.NumField() {
+			deepen(v.Field(i), copies)
+		}
+	case reflect.Array:
+		deepenElements(v, copies)
+	case reflect.Interface:
+		v.Set(deepCopy(v.Elem(), copies))
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		id := reference{t: v.Type(), address: v.Pointer()}
+		if v.Kind() == reflect.Slice {
+			id.length = v.Len()
+		}
+		if copies[id].IsValid() {
+			v.Set(copies[id])
+		} else {
+			v.Set(copyReference(v, id, copies))
+		}
+	}
+}
+
+func copyReference(v reflect.Value, id reference, copies map[reference]reflect.Value) reflect.Value {
+	switch v.Kind() { //nolint:exhaustive // The last kind is Map.
+	case reflect.Pointer:
+		copies[id] = reflect.New(v.Type().Elem())
+		copies[id].Elem().Set(v.Elem())
+		deepen(copies[id].Elem(), copies)
+	case reflect.Slice:
+		copies[id] = reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+		reflect.Copy(copies[id], v)
+		deepenElements(copies[id], copies)
+	default:
+		copies[id] = reflect.MakeMapWithSize(v.Type(), v.Len())
+		for key, value := range v.Seq2() {
+			copies[id].SetMapIndex(key, deepCopy(value, copies))
+		}
+	}
+	return copies[id]
+}
+
+func deepenElements(v reflect.Value, copies map[reference]reflect.Value) {
+	if holdsReferences(v.Type().Elem()) {
+		for i := range v.Len() {
+			deepen(v.Index(i), copies)
+		}
+	}
+}
+
+func deepCopy(v reflect.Value, copies map[reference]reflect.Value) reflect.Value {
+	own := reflect.New(v.Type()).Elem()
+	own.Set(v)
+	deepen(own, copies)
+	return own
+}

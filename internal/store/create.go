@@ -1,0 +1,178 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// Create inserts the drafts, with their hooks and without their associations. GORM's own INSERT would put
+// a default in place of a listed zero, and on MySQL can hand out the wrong keys.
+func (s *Session) Create(t *Table, writes []*Write, listed []*model.Field) error {
+	schema := t.Model.Schema
+	for writes := range slices.Chunk(writes, ChunkSize) {
+		db := s.statementFor(t, writes)
+		err := execute(db.Callback().Create(), db,
+			&step{name: stepCreate, run: func(db *gorm.DB) error { return s.insert(db, t, writes, listed) }},
+			hooks(stepBeforeCreate, schema.BeforeSave || schema.BeforeCreate, callbacks.BeforeCreate, writes),
+			hooks(stepAfterCreate, schema.AfterSave || schema.AfterCreate, callbacks.AfterCreate, writes))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) insert(db *gorm.DB, t *Table, writes []*Write, listed []*model.Field) error {
+	// An optional column is left to the database wherever the draft has nothing for it.
+	var always, optional []*model.Field
+	for _, f := range t.Model.Fields {
+		switch {
+		case !f.Creatable:
+		case f.HasDefaultValue && f.DefaultValueInterface == nil && (f.IsTimestamp() || !slices.Contains(listed, f)):
+			optional = append(optional, f)
+		default:
+			always = append(always, f)
+		}
+	}
+	if err := s.fillDefaults(t, writes, always, listed); err != nil {
+		return err
+	}
+	if err := s.generateKeys(t, writes, optional); err != nil {
+		return err
+	}
+	groups := groupBy(writes, always, func(w *Write, fields []*model.Field) []*model.Field {
+		for _, f := range optional {
+			if !f.IsZero(w.Draft) || len(always) == 0 && !f.PrimaryKey {
+				fields = append(fields, f)
+			}
+		}
+		return fields
+	})
+	var all []chunk
+	var statements []dialect.SQL
+	for _, g := range groups {
+		chunks, err := s.chunks(t, g, func(w *Write, f *model.Field) (any, error) { return f.BindValue(s.Ctx, w.Draft) })
+		if err != nil {
+			return err
+		}
+		for _, c := range chunks {
+			all, statements = append(all, c), append(statements, dialect.SQL{dialect.Insert(s.Dialect, t.Name, c.columns), s.returning(t)})
+		}
+	}
+	return s.sendAll(db, statements, func(db *gorm.DB, i int) error { return s.insertChunk(db, t, all[i].writes) })
+}
+
+// fillDefaults gives zero fields what GORM would: the value in a default tag, or the time.
+func (s *Session) fillDefaults(t *Table, writes []*Write, fields, listed []*model.Field) error {
+	var now any = s.base.NowFunc()
+	for _, f := range fields {
+		value := f.DefaultValueInterface
+		switch {
+		case value != nil && !slices.Contains(listed, f):
+		case f.IsTimestamp():
+			value = now
+		default:
+			continue
+		}
+		for _, w := range writes {
+			if f.IsZero(w.Draft) {
+				if err := f.Set(s.Ctx, w.Draft, value); err != nil {
+					return fmt.Errorf("integrations: %s.%s: %w", t.Model.Schema.Name, f.Name, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// generateKeys evaluates a key's default expression, such as (uuid()), where an INSERT cannot return it.
+func (s *Session) generateKeys(t *Table, writes []*Write, optional []*model.Field) error {
+	for _, f := range optional {
+		if s.Traits.InsertReturns || !f.PrimaryKey || f.AutoIncrement || f.DefaultValue == "" {
+			continue
+		}
+		keyless := slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return !f.IsZero(w.Draft) })
+		if len(keyless) == 0 {
+			continue
+		}
+		db := s.DB()
+		dialect.Join(len(keyless), " UNION ALL ", func(int) dialect.SQL {
+			return dialect.SQL{"SELECT ", f.DefaultValue, " AS ", t.column(f).Quoted}
+		}).Build(db.Statement)
+		err := execute(db.Callback().Query(), db, &step{name: stepQuery, run: func(db *gorm.DB) error { return s.scanInto(db, t, keyless) }})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// returning asks for what the database makes or may respell, which After hooks expect to find in the draft.
+func (s *Session) returning(t *Table) string {
+	if !s.Traits.InsertReturns {
+		return ""
+	}
+	var columns []string
+	for _, f := range t.Model.Fields {
+		if f.PrimaryKey || f.Readable && f.HasDefaultValue && f.DefaultValueInterface == nil {
+			columns = append(columns, t.column(f).Quoted)
+		}
+	}
+	return " RETURNING " + strings.Join(columns, ",")
+}
+
+func (s *Session) insertChunk(db *gorm.DB, t *Table, writes []*Write) (err error) {
+	if s.Traits.InsertReturns {
+		err = s.scanInto(db, t, writes)
+	} else {
+		err = s.countKeys(db, t, writes)
+	}
+	for _, w := range writes {
+		if err == nil {
+			w.key, err = t.Model.SavedKey(s.Ctx, w.Draft)
+		}
+	}
+	return err
+}
+
+// scanInto runs db's statement, and reads one row of its result into each draft.
+func (s *Session) scanInto(db *gorm.DB, t *Table, writes []*Write) error {
+	scanner := t.Model.NewScanner(s.Ctx)
+	err := s.fetch(db, !t.hasFloat32, func(rows *sql.Rows) error {
+		_, err := scanner.Scan(rows, writes[min(int(db.RowsAffected), len(writes)-1)].Draft)
+		return err
+	})
+	if err == nil && db.RowsAffected != int64(len(writes)) {
+		return fmt.Errorf("integrations: %s took %d of %d rows; a trigger or rule may have dropped some", t.Type, db.RowsAffected, len(writes))
+	}
+	return err
+}
+
+// countKeys runs db's INSERT and works out the keys that it generated. The server reports the first, and
+// spaces the rest evenly, since no row of the statement brings its own.
+func (s *Session) countKeys(db *gorm.DB, t *Table, writes []*Write) error {
+	result, err := s.send(db)
+	at := slices.IndexFunc(t.Model.Fields, func(f *model.Field) bool { return f.AutoIncrement && f.IsZero(writes[0].Draft) })
+	if err != nil || at < 0 {
+		return err
+	}
+	next, err := result.LastInsertId()
+	var step int64
+	if err == nil && len(writes) > 1 {
+		err = s.Query(dialect.SQL{s.Traits.KeyStep}, nil, &step)
+	}
+	for i, w := range writes {
+		if err == nil && next != 0 {
+			err = t.Model.Fields[at].Set(s.Ctx, w.Draft, next+int64(i)*step)
+		}
+	}
+	return err
+}

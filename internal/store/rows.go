@@ -1,0 +1,254 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
+	"gorm.io/gorm/clause"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/keytext"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// A selection is a query on a user's table. GORM builds it, so the caller's conditions, the model's
+// soft-delete scope and other plugins' filters all apply.
+type selection struct {
+	from    dialect.SQL
+	where   dialect.SQL
+	suffix  dialect.SQL
+	deleted bool // soft-deleted rows are wanted too
+}
+
+// build writes the query, once the caller's scopes have run.
+func (q *selection) build(db *gorm.DB, t *Table) error {
+	stmt := db.Statement
+	_, limited := stmt.Clauses["LIMIT"]
+	_, grouped := stmt.Clauses["GROUP BY"]
+	if limited || grouped || stmt.SQL.Len() > 0 || stmt.TableExpr != nil && stmt.TableExpr.SQL != stmt.Quote(t.name.String()) {
+		return fmt.Errorf("%w: Limit, Offset, Group, Table and Raw do not apply to look-ups or scans", ErrInvalidDB)
+	}
+	if c, ok := stmt.Clauses["WHERE"]; ok { // in parentheses, so that an Or cannot widen the match
+		stmt.Clauses["WHERE"] = clause.Clause{Name: "WHERE", Expression: clause.Where{Exprs: []clause.Expression{
+			dialect.SQL{"(", cloneWhere(c.Expression), ")"},
+		}}}
+	}
+	if q.where != nil {
+		stmt.AddClause(clause.Where{Exprs: []clause.Expression{q.where}})
+	}
+	table, unscoped := stmt.TableExpr, stmt.Unscoped
+	stmt.TableExpr, stmt.Unscoped = &clause.Expr{SQL: "?", Vars: []any{q.from}}, unscoped || q.deleted
+	callbacks.BuildQuerySQL(db)
+	stmt.TableExpr, stmt.Unscoped = table, unscoped
+	q.suffix.Build(stmt)
+	return db.Error
+}
+
+// cloneWhere guards a chain that goroutines share: GORM reorders a condition in place as it builds it.
+func cloneWhere(condition clause.Expression) clause.Expression {
+	if where, ok := condition.(clause.Where); ok {
+		return clause.Where{Exprs: slices.Clone(where.Exprs)}
+	}
+	return condition
+}
+
+// A rowQuery is a selection of whole rows, each with some columns that are not the model's.
+type rowQuery struct {
+	selection
+	extra dialect.SQL
+	dest  []any
+	// keep is called for each result, with nil if an outer join found no row. A row that it keeps goes on
+	// to the preloads and AfterFind hooks.
+	keep func(row *model.Row) (bool, error)
+}
+
+func (s *Session) selectRows(t *Table, q rowQuery) error {
+	found := reflect.New(reflect.SliceOf(reflect.PointerTo(t.Model.Schema.ModelType)))
+	db := s.filtered()
+	db.Statement.Model, db.Statement.Dest = found.Interface(), found.Interface()
+	deleted := false
+	if q.deleted && t.live != nil {
+		q.extra, q.dest = append(q.extra, ",CASE WHEN ", t.live, " THEN 0 ELSE 1 END"), append(q.dest, &deleted)
+	}
+	return execute(db.Callback().Query(), db, &step{name: stepQuery, run: func(db *gorm.DB) error {
+		t.selectColumns(db.Statement, q.extra)
+		if err := q.build(db, t); err != nil {
+			return err
+		}
+		scanner, list := t.Model.NewScanner(db.Statement.Context, q.dest...), found.Elem()
+		err := s.fetch(db, !t.hasFloat32, func(rows *sql.Rows) error {
+			row, err := scanner.Scan(rows, t.Model.New())
+			if err != nil {
+				return err
+			}
+			if row != nil {
+				row.Deleted = deleted
+				scanJoins(db, rows, row)
+			}
+			kept, err := q.keep(row)
+			if kept && row != nil {
+				list.Grow(1)
+				list.SetLen(list.Len() + 1)
+				list.Index(list.Len() - 1).Set(row.Value.Addr())
+			}
+			return err
+		})
+		db.RowsAffected = int64(list.Len())
+		return err
+	}})
+}
+
+// selectColumns sets the SELECT list: the caller's or the model's, then the key, then extra.
+func (t *Table) selectColumns(stmt *gorm.Statement, extra dialect.SQL) {
+	c := stmt.Clauses["SELECT"]
+	if c.Expression == nil && len(stmt.Selects)+len(stmt.Omits)+len(stmt.Joins) == 0 {
+		c = clause.Clause{Name: "SELECT", Expression: dialect.SQL{t.selectList, extra}}
+	} else {
+		c.AfterExpression = dialect.SQL{",", strings.Join(t.KeySQL, ","), extra}
+	}
+	stmt.Clauses["SELECT"] = c
+}
+
+// scanJoins has GORM read the associations that the caller joined.
+func scanJoins(db *gorm.DB, rows *sql.Rows, row *model.Row) {
+	if stmt := db.Statement; len(stmt.Joins) > 0 {
+		list, count := stmt.ReflectValue, db.RowsAffected
+		stmt.ReflectValue = row.Value
+		gorm.Scan(rows, db, gorm.ScanInitialized)
+		stmt.ReflectValue, db.RowsAffected = list, count
+	}
+}
+
+// Glance fills entries with their mappings and rows as they were at one instant, without locks. It reports
+// what settled then says, and whether every ID had a mapping. An error only makes both false.
+func (s *Session) Glance(t *Table, integrationID uint64, entries Entries, settled func() bool) (done, mapped bool) {
+	read := func(s *Session) error { return s.join(t, integrationID, entries, true, "") }
+	var err error
+	if len(entries) <= ChunkSize {
+		err = read(s)
+	} else {
+		err = s.snapshot(read)
+	}
+	if err != nil {
+		return false, false
+	}
+	return settled(), !slices.ContainsFunc(entries, func(e *Entry) bool { return !e.exists })
+}
+
+// Resolve fills entries with their rows, as the caller's conditions find them.
+func (s *Session) Resolve(t *Table, integrationID uint64, entries Entries) error {
+	return s.join(t, integrationID, entries, false, "")
+}
+
+func (s *Session) join(t *Table, integrationID uint64, entries Entries, deleted bool, lock string) error {
+	for chunk := range slices.Chunk(entries, ChunkSize) {
+		r := mappingReader{entries: chunk}
+		q := rowQuery{extra: dialect.SQL{"," + mappingAliases}, dest: []any{&r.id, &r.key, &r.version, &r.tombstone}}
+		p := s.probe(Scope{integrationID, t.Type}, chunk, mappingColumns, lock)
+		if q.deleted = deleted; !deleted {
+			p.Select, p.Where = keyColumns, append(p.Where, " AND tombstoned_at IS NULL")
+			q.extra, q.dest = dialect.SQL{"," + keyAliases}, q.dest[:2]
+		}
+		var suffix string
+		q.from, suffix = s.Dialect.JoinRows(s.Dialect.Find(p), &t.Table, deleted, lock)
+		q.suffix = dialect.SQL{suffix}
+		q.keep = func(row *model.Row) (bool, error) {
+			e, err := r.entry()
+			// The database may have taken "7abc" for 7, or "a" for "A".
+			if err != nil || row == nil || row.Key != e.Key || e.Key == "" || e.Row != nil {
+				return false, err
+			}
+			e.Row = row
+			return true, nil
+		}
+		if err := s.selectRows(t, q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Hold locks and reads the mappings of entries, as Lock does, and then their rows. Always taking the
+// mapping before the row keeps transactions from deadlocking.
+func (s *Session) Hold(t *Table, integrationID uint64, entries Entries, likely bool) error {
+	if likely && len(entries) == 1 && t.Model != nil {
+		// One statement does for both, unless it finds no row: that may only be newer than its snapshot.
+		if err := s.join(t, integrationID, entries, true, s.Traits.ForUpdate); err != nil || entries[0].Row != nil {
+			return err
+		}
+		entries[0].Mapping, entries[0].exists, likely = Mapping{}, false, false
+	}
+	if err := s.Lock(Scope{integrationID, t.Type}, entries, likely); err != nil {
+		return err
+	}
+	var keys []string
+	for _, e := range entries {
+		if e.Key != "" {
+			keys = append(keys, e.Key)
+		}
+	}
+	rows, err := s.LockRows(t, keys)
+	for _, e := range entries {
+		e.Row = rows[e.Key]
+	}
+	return err
+}
+
+// LockRows locks and returns the rows with the given keys, soft-deleted ones too, by their stored key.
+func (s *Session) LockRows(t *Table, keys []string) (map[string]*model.Row, error) {
+	return s.rowsByKey(t, keys, s.Traits.ForUpdate)
+}
+
+func (s *Session) rowsByKey(t *Table, keys []string, lock string) (map[string]*model.Row, error) {
+	keys = slices.Clone(keys)
+	if t.IntegerKey() {
+		slices.SortFunc(keys, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	} else {
+		slices.Sort(keys)
+	}
+	rows := make(map[string]*model.Row, len(keys))
+	for chunk := range slices.Chunk(slices.Compact(keys), ChunkSize) {
+		from, where, suffix := s.Dialect.RowsByKey(&t.Table, chunk, lock)
+		q := selection{from: from, where: where, suffix: dialect.SQL{suffix}, deleted: true}
+		var err error
+		if t.Model == nil {
+			err = s.selectKeys(t, q, nil, func(key string, _ []string) { rows[key] = &model.Row{Key: key} })
+		} else {
+			err = s.selectRows(t, rowQuery{selection: q, keep: func(row *model.Row) (bool, error) {
+				if row != nil {
+					rows[row.Key] = row
+				}
+				return true, nil
+			}})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// StoredKey returns a key as its row spells it, since the database may take "ABC" for "abc". If there is
+// no such row, it returns key.
+func (s *Session) StoredKey(t *Table, key string) (string, error) {
+	if t.IntegerKey() {
+		return key, nil
+	}
+	parts := keytext.Split(key, len(t.Key))
+	for i := range parts {
+		if t.Key[i].Family == dialect.UUID {
+			parts[i] = strings.ToLower(parts[i])
+		}
+	}
+	rows, err := s.LockRows(t, []string{keytext.Join(parts)})
+	for key = range rows {
+		break
+	}
+	return key, err
+}

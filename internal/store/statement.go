@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+
+	"gorm.io/gorm"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+)
+
+// Query runs a statement that returns rows. For each, it scans into dest and calls each.
+func (s *Session) Query(query dialect.SQL, each func() error, dest ...any) error {
+	db := s.DB()
+	query.Build(db.Statement)
+	return execute(db.Callback().Query(), db, &step{name: stepQuery, run: func(db *gorm.DB) error {
+		return s.scanAll(db, each, dest...)
+	}})
+}
+
+// Exec runs a statement that returns no rows.
+func (s *Session) Exec(statement dialect.SQL) (affected int64, err error) {
+	db := s.DB()
+	statement.Build(db.Statement)
+	err = execute(db.Callback().Raw(), db, &step{name: stepRaw, run: func(db *gorm.DB) error {
+		_, err := s.send(db)
+		return err
+	}})
+	return db.RowsAffected, err
+}
+
+// send executes the SQL that db has built.
+func (s *Session) send(db *gorm.DB) (sql.Result, error) {
+	stmt := db.Statement
+	query, args := s.inline(stmt)
+	result, err := unprepared(stmt.ConnPool).ExecContext(stmt.Context, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	db.RowsAffected, err = result.RowsAffected()
+	return result, err
+}
+
+// fetch executes the query that db has built, and calls each on every row. With textual false, the
+// results must not travel as text, in which MySQL rounds a FLOAT to six digits.
+func (s *Session) fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) (err error) {
+	stmt := db.Statement
+	pool, query, args := unprepared(stmt.ConnPool), stmt.SQL.String(), stmt.Vars
+	if textual {
+		query, args = s.inline(stmt)
+	}
+	var rows *sql.Rows
+	if prepared := s.prepared(stmt.Context, pool, query); prepared != nil {
+		rows, err = prepared.QueryContext(stmt.Context, args...)
+	} else {
+		rows, err = pool.QueryContext(stmt.Context, query, args...)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for db.RowsAffected = 0; rows.Next(); db.RowsAffected++ {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+func (s *Session) scanAll(db *gorm.DB, each func() error, dest ...any) error {
+	return s.fetch(db, true, func(rows *sql.Rows) error {
+		if err := rows.Scan(dest...); err != nil || each == nil {
+			return err
+		}
+		return each()
+	})
+}
+
+// inline leaves the statement itself as it is, so that loggers still see arguments as arguments.
+func (s *Session) inline(stmt *gorm.Statement) (query string, args []any) {
+	if inlined, ok := s.Dialect.Inline(stmt.SQL.String(), stmt.Vars); ok {
+		return inlined, nil
+	}
+	return stmt.SQL.String(), stmt.Vars
+}
+
+// unprepared goes around GORM's PrepareStmt cache, which has no bound by default and would keep a statement
+// on the server for every size of batch.
+func unprepared(pool gorm.ConnPool) gorm.ConnPool {
+	switch prepared := pool.(type) {
+	case *gorm.PreparedStmtDB:
+		return unprepared(prepared.ConnPool)
+	case *gorm.PreparedStmtTX:
+		return unprepared(prepared.Tx)
+	}
+	return pool
+}
+
+// statementCache keeps the first statements that it is asked for, and no more. They close with their pool.
+type statementCache struct {
+	mu     sync.RWMutex
+	byText map[statementKey]*sql.Stmt
+}
+
+type statementKey struct {
+	pool  *sql.DB
+	query string
+}
+
+const maxCachedStatements = 256
+
+// prepared returns a statement for query, or nil if it is to run unprepared.
+func (s *Session) prepared(ctx context.Context, pool gorm.ConnPool, query string) *sql.Stmt {
+	db, ok := pool.(*sql.DB)
+	if !ok || !s.Traits.CacheStatements {
+		return nil
+	}
+	c, key := &s.statements, statementKey{db, query}
+	c.mu.RLock()
+	stmt, full := c.byText[key], len(c.byText) >= maxCachedStatements
+	c.mu.RUnlock()
+	if stmt != nil || full {
+		return stmt
+	}
+	stmt, err := db.PrepareContext(ctx, query)
+	if err != nil {
+		return nil // running it will report the error
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byText[key] != nil {
+		_ = stmt.Close()
+		return c.byText[key]
+	}
+	c.byText[key] = stmt
+	return stmt
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// A Table is a user's table: what the database says of it, joined to its Go model if it has one.
+type Table struct {
+	dialect.Table
+	Model *model.Model // nil for a table known only by name
+	Type  string
+
+	name       dialect.Name
+	columns    Columns
+	internalID dialect.Column
+	createdAt  string      // a column, qualified, or ""
+	live       dialect.SQL // the condition that a row is not soft-deleted, or nil
+
+	comparisons []model.Comparison // by field
+	selectList  string
+	hasFloat32  bool
+	expires     time.Time
+}
+
+// catalogTTL is how long a change to a column's type can go unnoticed.
+const catalogTTL = time.Minute
+
+// Model describes a struct type, without asking the database.
+func (s *Session) Model(t reflect.Type) (*model.Model, error) {
+	if cached, ok := s.models.Load(t); ok {
+		return cached.(*model.Model), nil //nolint:forcetypeassert // Only this function stores them.
+	}
+	m, err := model.Parse(s.DB(), t)
+	if err != nil {
+		return nil, err
+	}
+	cached, _ := s.models.LoadOrStore(t, m)
+	return cached.(*model.Model), nil //nolint:forcetypeassert // As above.
+}
+
+// ModelOf is Model for any value of the type.
+func (s *Session) ModelOf(value any) (*model.Model, error) {
+	t, err := model.StructType(value)
+	if err != nil {
+		return nil, err
+	}
+	return s.Model(t)
+}
+
+// Table returns a model's table. It asks the database on first use, and then once a minute.
+func (s *Session) Table(m *model.Model) (*Table, error) {
+	cached, _ := s.tables.Load(m)
+	if t, ok := cached.(*Table); ok && time.Now().Before(t.expires) {
+		return t, nil
+	}
+	t, err := s.describe(m.Table, m.Type)
+	if err != nil {
+		return nil, err
+	}
+	t.Model = m
+	var selected []string
+	for _, f := range m.Fields {
+		column, exists := t.columns.Find(f.DBName)
+		if !exists {
+			column = dialect.Column{Name: f.DBName, Quoted: s.Dialect.Quote(f.DBName)}
+		}
+		t.comparisons = append(t.comparisons, model.Comparison{Column: column, StoreTime: s.Traits.StoreTime})
+		t.hasFloat32 = t.hasFloat32 || column.Family == dialect.Float32
+		// A read-only field may be one that only some query of the user's fills.
+		if f.Readable && (exists || f.Creatable || f.Updatable) {
+			selected = append(selected, column.Quoted)
+		}
+	}
+	key := make([]dialect.KeyPart, len(m.Key))
+	for i, f := range m.Key {
+		if key[i].Column, err = t.Column(f.DBName); err != nil {
+			return nil, err
+		}
+		key[i].Hex = f.HoldsBytes(key[i].Column)
+	}
+	t.setKey(s.Dialect, key)
+	t.selectList = t.Alias + "." + strings.Join(selected, ","+t.Alias+".")
+	if at := slices.IndexFunc(m.Fields, func(f *model.Field) bool { return f.AutoCreateTime > 0 }); at >= 0 {
+		t.createdAt = t.Alias + "." + t.column(m.Fields[at]).Quoted
+	}
+	if f := m.SoftDelete; f != nil {
+		t.live = dialect.SQL{t.Alias + "." + t.column(f).Quoted + " IS NULL"}
+		if m.LiveValue != nil {
+			t.live = dialect.SQL{t.Alias + "." + t.column(f).Quoted + " = ", dialect.Bind(m.LiveValue)}
+		}
+	}
+	s.tables.Store(m, t)
+	return t, nil
+}
+
+// describe reads a table's columns and, in the same statement, checks the mapping table's.
+func (s *Session) describe(name dialect.Name, mappingType string) (*Table, error) {
+	shapes, err := s.Columns(s.Mappings, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkFormat(shapes[0]); err != nil {
+		return nil, err
+	}
+	if len(shapes[1]) == 0 {
+		return nil, fmt.Errorf("%w: the table %q does not exist", model.ErrInvalidModel, name)
+	}
+	internalID, _ := shapes[0].Find("internal_id")
+	return &Table{Type: mappingType, name: name, columns: shapes[1], internalID: internalID, expires: time.Now().Add(catalogTTL)}, nil
+}
+
+func (t *Table) setKey(d dialect.Dialect, key []dialect.KeyPart) {
+	primary := t.columns.PrimaryKey()
+	keyed := len(primary) == len(key) && !slices.ContainsFunc(key, func(p dialect.KeyPart) bool { return p.KeyOrder == 0 })
+	t.Table = dialect.NewTable(d, t.name, key, keyed)
+}
+
+// Column returns a column by its name or its Go name, or an error that says that there is none.
+func (t *Table) Column(name string) (dialect.Column, error) {
+	column, ok := t.columns.Find(name)
+	if !ok && t.Model != nil && t.Model.Field(name) != nil {
+		column, ok = t.columns.Find(t.Model.Field(name).DBName)
+	}
+	if !ok {
+		return column, fmt.Errorf("%w: the table %q has no column %q", model.ErrInvalidField, t.name, name)
+	}
+	return column, nil
+}
+
+func (t *Table) column(f *model.Field) dialect.Column { return t.comparisons[f.Index].Column }
+
+// Changed returns those of the fields that, written from given, would change the stored row.
+func (s *Session) Changed(t *Table, fields []*model.Field, given reflect.Value, stored *model.Row) []*model.Field {
+	var changed []*model.Field
+	for i, f := range fields {
+		if t.comparisons[f.Index].Differs(s.Ctx, f, given, stored) {
+			changed = append(slices.Grow(changed, len(fields)-i), f)
+		}
+	}
+	return changed
+}
+
+// Named has the fields of the root package's Table, which this package cannot import.
+type Named struct{ Name, Key, Type, CreatedAt, DeletedAt string }
+
+// Source returns the table of a scan's model, which is a Go model or a table's name.
+func (s *Session) Source(value any) (*Table, error) {
+	if v := reflect.Indirect(reflect.ValueOf(value)); v.IsValid() && v.CanConvert(reflect.TypeFor[Named]()) {
+		named, _ := reflect.TypeAssert[Named](v.Convert(reflect.TypeFor[Named]()))
+		return s.namedTable(named)
+	}
+	m, err := s.ModelOf(value)
+	if err != nil {
+		return nil, err
+	}
+	return s.Table(m)
+}
+
+func (s *Session) namedTable(named Named) (*Table, error) {
+	for _, name := range []string{named.Name, cmp.Or(named.Type, named.Name)} {
+		if err := model.CheckType(name); err != nil {
+			return nil, err
+		}
+	}
+	t, err := s.describe(dialect.ParseName(named.Name), cmp.Or(named.Type, named.Name))
+	if err != nil {
+		return nil, err
+	}
+	key, err := t.namedKey(named.Key)
+	if err != nil {
+		return nil, err
+	}
+	t.setKey(s.Dialect, key)
+	if column, err := t.Column(cmp.Or(named.CreatedAt, "created_at")); err == nil {
+		t.createdAt = t.Alias + "." + column.Quoted
+	} else if named.CreatedAt != "" {
+		return nil, err
+	}
+	if column, err := t.Column(cmp.Or(named.DeletedAt, "deleted_at")); err == nil {
+		t.live = liveCondition(t.Alias+"."+column.Quoted, column.Family)
+	} else if named.DeletedAt != "" {
+		return nil, err
+	}
+	return t, nil
+}
+
+// namedKey returns the key made of the named columns, or the table's primary key if names is empty.
+func (t *Table) namedKey(names string) ([]dialect.KeyPart, error) {
+	columns := t.columns.PrimaryKey()
+	if whole, ok := t.columns.Find(names); ok {
+		columns = Columns{whole}
+	} else if names != "" {
+		columns = nil
+		for name := range strings.SplitSeq(names, ",") {
+			column, err := t.Column(strings.TrimSpace(name))
+			if err != nil {
+				return nil, err
+			}
+			columns = append(columns, column)
+		}
+	}
+	if len(columns) == 0 {
+		return nil, fmt.Errorf("%w: the table %q has no primary key; name its key column", model.ErrInvalidModel, t.name)
+	}
+	key := make([]dialect.KeyPart, len(columns))
+	for i, column := range columns {
+		if !column.Family.Exact() {
+			return nil, fmt.Errorf("%w: the key %q is a %s; it must be an integer, a string or bytes", model.ErrInvalidModel, column.Name, column.Type)
+		}
+		key[i] = dialect.KeyPart{Column: column, Hex: column.Family == dialect.Bytes}
+	}
+	return key, nil
+}
+
+// liveCondition covers a time of deletion, and the numbers and flags of GORM's soft_delete plugin.
+func liveCondition(column string, family dialect.Family) dialect.SQL {
+	switch family { //nolint:exhaustive // Any other column is NULL in a live row.
+	case dialect.Integer, dialect.Decimal:
+		return dialect.SQL{"COALESCE(" + column + ", 0) = 0"}
+	case dialect.Bool:
+		return dialect.SQL{column + " IS NOT TRUE"}
+	}
+	return dialect.SQL{column + " IS NULL"}
+}
+
+// ForgetTables makes the next use of each table read its columns again.
+func (s *Store) ForgetTables() { s.tables.Clear() }

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"reflect"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/callbacks"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// Update writes the drafts to their rows, with their hooks and without their associations. A column that
+// is not listed is written only for the rows in which a hook changed it.
+func (s *Session) Update(t *Table, writes []*Write, listed []*model.Field) error {
+	schema := t.Model.Schema
+	for writes := range slices.Chunk(writes, ChunkSize) {
+		db := s.statementFor(t, writes)
+		for _, f := range listed { // Statement.Changed sees a change to zero only in a selected field
+			db.Statement.Selects = append(db.Statement.Selects, f.DBName)
+		}
+		err := execute(db.Callback().Update(), db,
+			&step{name: stepUpdate, run: func(db *gorm.DB) error { return s.update(db, t, writes, listed) }},
+			&step{name: stepBeforeUpdate, run: func(db *gorm.DB) error { return beforeUpdate(db, t, writes) }},
+			hooks(stepAfterUpdate, schema.AfterSave || schema.AfterUpdate, callbacks.AfterUpdate, writes))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beforeUpdate calls the hooks on each draft, with the stored row as the statement's model. GORM's own
+// callback makes one struct both, so that a hook gets either the new values or a working Statement.Changed.
+func beforeUpdate(db *gorm.DB, t *Table, writes []*Write) error {
+	stmt := db.Statement
+	if stmt.SkipHooks || !stmt.Schema.BeforeSave && !stmt.Schema.BeforeUpdate {
+		return nil
+	}
+	dest, value := stmt.Dest, stmt.ReflectValue
+	defer func() { stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value }()
+	tx := db.Session(&gorm.Session{NewDB: true})
+	for _, w := range writes {
+		stmt.ReflectValue = t.Model.Draft(w.Row.Value, reflect.Value{}, nil) // a copy, as SetColumn sets it too
+		stmt.Model, stmt.Dest = stmt.ReflectValue.Addr().Interface(), w.Draft.Addr().Interface()
+		if hook, ok := stmt.Dest.(callbacks.BeforeSaveInterface); ok {
+			if err := hook.BeforeSave(tx); err != nil {
+				return err
+			}
+		}
+		if hook, ok := stmt.Dest.(callbacks.BeforeUpdateInterface); ok {
+			if err := hook.BeforeUpdate(tx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) update(db *gorm.DB, t *Table, writes []*Write, listed []*model.Field) error {
+	if !db.Statement.SkipHooks {
+		if err := s.touch(t, writes, listed); err != nil {
+			return err
+		}
+	}
+	// A listed column is written for all rows if any needs it, which keeps them in one statement.
+	common := slices.Clone(t.Model.Key)
+	var others []*model.Field
+	for _, f := range t.Model.Fields {
+		switch {
+		case f.PrimaryKey:
+		case !slices.Contains(listed, f):
+			others = append(others, f)
+		case slices.ContainsFunc(writes, func(w *Write) bool { return w.needs(f) }):
+			common = append(common, f)
+		}
+	}
+	groups := groupBy(writes, common, func(w *Write, fields []*model.Field) []*model.Field {
+		w.key = w.Row.Key
+		for _, f := range others {
+			if w.needs(f) {
+				fields = append(fields, f)
+			}
+		}
+		return fields
+	})
+	var statements []dialect.SQL
+	for _, g := range groups {
+		chunks, err := s.chunks(t, g, func(w *Write, f *model.Field) (any, error) { return s.updateValue(t, w, f) })
+		if err != nil {
+			return err
+		}
+		for _, c := range chunks {
+			switch key, set := c.columns[:len(t.Key)], c.columns[len(t.Key):]; {
+			case len(set) == 0:
+			case len(c.writes) == 1:
+				statements = append(statements, dialect.UpdateRow(&t.Table, key, set, 0))
+			default:
+				statements = append(statements, s.Dialect.Update(&t.Table, key, set)...)
+			}
+		}
+	}
+	return s.sendAll(db, statements, func(db *gorm.DB, _ int) error {
+		_, err := s.send(db)
+		return err
+	})
+}
+
+func (w *Write) needs(f *model.Field) bool {
+	return slices.Contains(w.Fields, f) || f.Updatable && !f.Same(w.Draft, w.Row.Value)
+}
+
+// touch sets UpdatedAt, unless the caller syncs it or a hook has set it.
+func (s *Session) touch(t *Table, writes []*Write, listed []*model.Field) error {
+	var now any = s.base.NowFunc()
+	for _, f := range t.Model.Fields {
+		if f.AutoUpdateTime == 0 || slices.Contains(listed, f) {
+			continue
+		}
+		for _, w := range writes {
+			if f.Same(w.Draft, w.Row.Value) {
+				if err := f.Set(s.Ctx, w.Draft, now); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) updateValue(t *Table, w *Write, f *model.Field) (any, error) {
+	switch {
+	case f.PrimaryKey: // the stored one, whatever a hook did to the draft's
+		return f.Value(s.Ctx, w.Row.Value)
+	case f == t.Model.SoftDelete && f.IsZero(w.Draft):
+		return t.Model.LiveValue, nil
+	}
+	return f.BindValue(s.Ctx, w.Draft)
+}

@@ -1,0 +1,187 @@
+package store
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// A Write is one row to create or update.
+type Write struct {
+	Draft reflect.Value // what to store; hooks work on it
+	// Row is the row to update, or nil. Reload sets it to the row as it is then stored.
+	Row *model.Row
+	// Fields are the columns that an update must write, besides those that hooks change.
+	Fields []*model.Field
+
+	key string
+}
+
+// maxStatementBytes keeps a statement well inside MariaDB's default packet limit of 16 MB.
+const maxStatementBytes = 4 << 20
+
+// statementFor returns a statement whose model and destination are the drafts.
+func (s *Session) statementFor(t *Table, writes []*Write) *gorm.DB {
+	dest := writes[0].Draft.Addr()
+	if len(writes) > 1 {
+		dest = reflect.New(reflect.SliceOf(dest.Type()))
+		dest.Elem().Grow(len(writes))
+		dest.Elem().SetLen(len(writes))
+		for i, w := range writes {
+			dest.Elem().Index(i).Set(w.Draft.Addr())
+		}
+	}
+	db := s.DB()
+	db.Statement.Model, db.Statement.Dest = dest.Interface(), dest.Interface()
+	if len(t.Model.Schema.Relationships.Relations) > 0 {
+		db.Statement.Omits = []string{clause.Associations}
+	}
+	return db
+}
+
+// hooks returns a step that runs one of GORM's hook callbacks on each draft by itself, and stops at the
+// first error. A hook then finds the statement as it would be for one row; Statement.Changed panics on a slice.
+func hooks(name string, defined bool, callback func(*gorm.DB), writes []*Write) *step {
+	return &step{name: name, run: func(db *gorm.DB) error {
+		if !defined {
+			return nil
+		}
+		stmt := db.Statement
+		dest, value := stmt.Dest, stmt.ReflectValue
+		for _, w := range writes {
+			stmt.Model, stmt.Dest, stmt.ReflectValue = w.Draft.Addr().Interface(), w.Draft.Addr().Interface(), w.Draft
+			if callback(db); db.Error != nil {
+				break
+			}
+		}
+		stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value
+		return nil
+	}}
+}
+
+// A group is the rows that write the same columns, and so can share a statement.
+type group struct {
+	fields []*model.Field
+	writes []*Write
+}
+
+// groupBy groups writes by the fields that each adds to common.
+func groupBy(writes []*Write, common []*model.Field, own func(w *Write, into []*model.Field) []*model.Field) []*group {
+	var (
+		groups    []*group
+		fields    []*model.Field
+		signature []byte
+		known     = map[string]*group{}
+	)
+	for _, w := range writes {
+		fields, signature = own(w, fields[:0]), signature[:0]
+		for _, f := range fields {
+			signature = append(signature, byte(f.Index), byte(f.Index>>8)) //nolint:gosec // Two bytes hold any index.
+		}
+		g := known[string(signature)]
+		if g == nil {
+			g = &group{fields: slices.Concat(common, fields)}
+			known[string(signature)], groups = g, append(groups, g)
+		}
+		g.writes = append(g.writes, w)
+	}
+	return groups
+}
+
+// A chunk is as many rows of a group as fit in one statement, column by column.
+type chunk struct {
+	writes  []*Write
+	columns []dialect.Values
+}
+
+// chunks splits a group by the number of parameters and by their size.
+func (s *Session) chunks(t *Table, g *group, value func(w *Write, f *model.Field) (any, error)) ([]chunk, error) {
+	var all []chunk
+	for writes := g.writes; len(writes) > 0; {
+		limit := min(len(writes), max(1, s.Traits.MaxParams/len(g.fields)))
+		columns := make([]dialect.Values, len(g.fields))
+		for c, f := range g.fields {
+			columns[c] = dialect.Values{Column: t.column(f), Each: make([]any, 0, limit)}
+		}
+		n := 0
+		for size := 0; n < limit && size < maxStatementBytes; n++ {
+			for c, f := range g.fields {
+				v, err := value(writes[n], f)
+				if err != nil {
+					return nil, fmt.Errorf("integrations: %s.%s: %w", t.Model.Schema.Name, f.Name, err)
+				}
+				if r := reflect.ValueOf(v); r.Kind() == reflect.String || r.Kind() == reflect.Slice {
+					size += r.Len()
+				}
+				if _, isSQL := v.(gorm.Valuer); isSQL { // it may bind several parameters
+					limit = min(limit, max(1, s.Traits.MaxParams/(8*len(g.fields))))
+				}
+				columns[c].Each = append(columns[c].Each, v)
+			}
+		}
+		all, writes = append(all, chunk{writes[:n], columns}), writes[n:]
+	}
+	return all, nil
+}
+
+// sendAll runs statements from within a step. The last runs as db's own, for loggers and tracers to find
+// there, and each of the others as a raw statement.
+func (s *Session) sendAll(db *gorm.DB, statements []dialect.SQL, send func(db *gorm.DB, i int) error) error {
+	for i, statement := range statements {
+		if i == len(statements)-1 {
+			statement.Build(db.Statement)
+			return send(db, i)
+		}
+		raw := s.DB()
+		statement.Build(raw.Statement)
+		err := execute(raw.Callback().Raw(), raw, &step{name: stepRaw, run: func(db *gorm.DB) error { return send(db, i) }})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reload sets each write's Row to what the database now holds, after its rounding, defaults and triggers.
+func (s *Session) Reload(t *Table, writes []*Write) error {
+	keys := make([]string, len(writes))
+	for i, w := range writes {
+		keys[i] = w.key
+	}
+	rows, err := s.rowsByKey(t, keys, s.Traits.Latest)
+	if err != nil {
+		return err
+	}
+	for _, w := range writes {
+		if w.Row = rows[w.key]; w.Row == nil {
+			return fmt.Errorf("integrations: %s %q cannot be read back: a hook, trigger or column changed its key or removed it", t.Type, w.key)
+		}
+	}
+	return nil
+}
+
+// Delete deletes a locked row through GORM, with its hooks, and softly if its model does so.
+func (s *Session) Delete(t *Table, row *model.Row) error {
+	// GORM's own condition leaves out a key that is zero, and on SQLite scans the table for a composite one.
+	key, err := s.keyValues(t, row)
+	if err != nil {
+		return err
+	}
+	return s.DB().Where(dialect.Equal(t.KeySQL, key)).Delete(row.Value.Addr().Interface()).Error
+}
+
+func (s *Session) keyValues(t *Table, row *model.Row) (values []any, err error) {
+	values = make([]any, len(t.Key))
+	for i, f := range t.Model.Key {
+		if values[i], err = f.Value(s.Ctx, row.Value); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,77 @@
+package integrations
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/locker"
+)
+
+// locks is a database's Locker with its settings. It registers as a plugin so that calls can find it.
+type locks struct {
+	locker    locker.Locker
+	ttl, wait time.Duration
+	// When each kind of warning was last logged, in Unix nanoseconds.
+	lockWarned, unlockWarned atomic.Int64
+}
+
+const (
+	locksName     = "integrations:locks"
+	unlockTimeout = 2 * time.Second
+	warningGap    = 30 * time.Second
+)
+
+func (*locks) Name() string { return locksName }
+
+func (*locks) Initialize(*gorm.DB) error { return nil }
+
+// withLock runs fn under the lock on one external ID. The row locks inside fn keep the data right, so a
+// Locker that fails is only reported.
+func withLock(s *store.Session, scope store.Scope, externalID string, fn func() error) error {
+	db := s.DB()
+	l, ok := db.Plugins[locksName].(*locks)
+	if !ok || s.InTransaction() { // the lock would end before the caller's commit
+		return fn()
+	}
+	waiting, cancel := context.WithTimeout(s.Ctx, l.wait)
+	defer cancel()
+	unlock, err := l.locker.Lock(waiting, lockKey(scope, externalID), l.ttl)
+	switch {
+	case err == nil:
+		defer func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Ctx), unlockTimeout)
+			defer cancel()
+			if err := unlock(ctx); err != nil && due(&l.unlockWarned) {
+				db.Logger.Warn(ctx, "integrations: could not unlock; the lock ends with its TTL: %v", err)
+			}
+		}()
+	case s.Ctx.Err() != nil:
+		return s.Ctx.Err()
+	case waiting.Err() != nil && errors.Is(err, waiting.Err()):
+		return fmt.Errorf("%w on external ID %.60q after %v", ErrLockTimeout, externalID, l.wait)
+	case due(&l.lockWarned):
+		db.Logger.Warn(s.Ctx, "integrations: the locker failed; carrying on with row locks alone: %v", err)
+	}
+	return fn()
+}
+
+// lockKey is a digest, so that an ID's length, characters and meaning all stay out of Redis.
+func lockKey(scope store.Scope, externalID string) string {
+	digest := sha256.Sum256([]byte(scope.Type + "\x00" + externalID))
+	return "integrations:" + strconv.FormatUint(scope.IntegrationID, 10) + ":" + hex.EncodeToString(digest[:16])
+}
+
+// due reports whether a warning may be logged now, and if so notes that it was.
+func due(last *atomic.Int64) bool {
+	then, now := last.Load(), time.Now().UnixNano()
+	return now-then > int64(warningGap) && last.CompareAndSwap(then, now)
+}

@@ -1,0 +1,74 @@
+package integrations
+
+import (
+	"fmt"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/store"
+)
+
+// An IntegrationMapping ties one external ID to one row. Give it to AutoMigrate, and query it freely.
+// Leave the writing to the plugin, except to purge tombstones.
+type IntegrationMapping struct {
+	IntegrationID uint64 `gorm:"primaryKey;autoIncrement:false;not null"`
+	// ExternalID is the provider's ID, compared byte for byte.
+	ExternalID string `gorm:"primaryKey;not null;type:varchar(2000) /*! CHARACTER SET binary */"`
+	// InternalType is the model's table name, or what its MappingType() string method returns.
+	InternalType string `gorm:"primaryKey;not null;type:varchar(255) /*! CHARACTER SET binary */;index:,composite:row,priority:2"`
+	// InternalID is the row's primary key as text. It is empty in a tombstone that has no row.
+	InternalID string `gorm:"not null;size:255;index:,composite:row,priority:1"`
+	// Version is the highest version applied, or nil.
+	Version *int64
+	// TombstonedAt is when DeleteByExternalID deleted the record, or nil.
+	TombstonedAt *time.Time `gorm:"precision:6"`
+	CreatedAt    time.Time  `gorm:"precision:6"`
+	UpdatedAt    time.Time  `gorm:"precision:6"`
+}
+
+// prepareModels gives the plugin's two models this database's column types, and returns their table names.
+// It edits GORM's parsed schemas, which belong to db alone, so that the fields can be plain strings.
+// The tags stand in where the plugin is not registered, and keep IDs exact there too.
+func prepareModels(db *gorm.DB, types dialect.Types) (integrations, mappings string, err error) {
+	byColumn := types.ByColumn()
+	var tables [2]string
+	for i, model := range []any{&Integration{}, &IntegrationMapping{}} {
+		stmt := gorm.Statement{DB: db}
+		if err := stmt.Parse(model); err != nil {
+			return "", "", err
+		}
+		for _, f := range stmt.Schema.Fields {
+			if usual := (schema.NamingStrategy{}).ColumnName("", f.Name); f.DBName != usual {
+				return "", "", fmt.Errorf("%w: its naming strategy calls the plugin's column %s %q; it may rename only the tables",
+					ErrInvalidDB, usual, f.DBName)
+			}
+			if columnType, ok := byColumn[f.DBName]; ok {
+				f.DataType, f.Size, f.Precision = schema.DataType(columnType), 0, 0
+				f.TagSettings["TYPE"] = columnType
+			}
+		}
+		tables[i] = stmt.Schema.Table
+	}
+	return tables[0], tables[1], nil
+}
+
+// guardAutoMigrate stops AutoMigrate before it alters tables that the Laravel package made, which on SQLite
+// it would drop and remake. Its first step on a table that exists is to read one row for the column types.
+func guardAutoMigrate(st *store.Store) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		stmt := db.Statement
+		_, limited := stmt.Clauses["LIMIT"]
+		ours := stmt.Table == st.Mappings.Table || stmt.Table == st.Integrations.Table
+		if !ours || !limited || len(stmt.Clauses) > 1 || stmt.Model != nil || db.Error != nil || db.DryRun {
+			return
+		}
+		s, err := store.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
+		if err == nil {
+			err = s.CheckAlterable()
+		}
+		_ = db.AddError(err)
+	}
+}

@@ -1,0 +1,90 @@
+package integrations
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// An Option changes what an upsert or a delete does.
+type Option struct {
+	flag    flags
+	version int64
+	fields  []string
+}
+
+type flags uint
+
+const (
+	withVersion flags = 1 << iota
+	createOnly
+	updateOnly
+	restoreDeleted
+	adoptBy
+	continueOnError
+
+	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy
+)
+
+var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError"}
+
+// AtVersion orders the writes of one record. A version is any positive number that grows with the upstream
+// record, such as updatedAt.UnixMicro(); 0 is none. A write below the mapping's version is [Stale], and one
+// with no version always applies. In a batch, set [Record.Version] instead.
+func AtVersion(version int64) Option { return Option{flag: withVersion, version: version} }
+
+// CreateOnly never writes the listed fields to a row that exists. Use it to make a placeholder for a
+// parent that has not arrived.
+func CreateOnly() Option { return Option{flag: createOnly} }
+
+// UpdateOnly never creates a row.
+func UpdateOnly() Option { return Option{flag: updateOnly} }
+
+// RestoreDeleted brings back a row that the application soft-deleted, which is otherwise [Skipped].
+func RestoreDeleted() Option { return Option{flag: restoreDeleted} }
+
+// AdoptBy lets an ID with no row take over the one live row that has the same values in these fields, and
+// that the integration has not mapped. The database decides what is the same. A zero value matches
+// nothing, and several matches are [ErrAmbiguousMatch]. Index the columns.
+func AdoptBy(field string, more ...string) Option {
+	return Option{flag: adoptBy, fields: append([]string{field}, more...)}
+}
+
+// ContinueOnError commits a batch's good records, and gives each bad one a [Result.Err].
+func ContinueOnError() Option { return Option{flag: continueOnError} }
+
+// options are the options of one call.
+type options struct {
+	flags   flags
+	version int64
+	adoptBy []string
+}
+
+func (o *options) has(flag flags) bool { return o.flags&flag != 0 }
+
+func parseOptions(opts []Option, call string, allowed flags) (options, error) {
+	var o options
+	for _, opt := range opts {
+		switch {
+		case opt.flag == 0:
+			continue
+		case opt.flag&allowed == 0:
+			return o, fmt.Errorf("%w: %s does not apply to %s", ErrInvalidOption, opt.name(), call)
+		case o.has(opt.flag & (withVersion | adoptBy)):
+			return o, fmt.Errorf("%w: %s is given twice", ErrInvalidOption, opt.name())
+		}
+		o.flags, o.version, o.adoptBy = o.flags|opt.flag, o.version+opt.version, append(o.adoptBy, opt.fields...)
+	}
+	if o.has(createOnly) && o.has(updateOnly) {
+		return o, fmt.Errorf("%w: CreateOnly and UpdateOnly contradict each other", ErrInvalidOption)
+	}
+	return o, checkVersion(o.version)
+}
+
+func (o Option) name() string { return optionNames[bits.TrailingZeros(uint(o.flag))] }
+
+func checkVersion(version int64) error {
+	if version < 0 {
+		return fmt.Errorf("%w: the version %d is negative", ErrInvalidOption, version)
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package integrations
+
+import "strconv"
+
+// A Record is one upstream record in a batch.
+type Record struct {
+	ExternalID string
+	Row        any   // a pointer to a struct, of one type throughout a batch
+	Version    int64 // see [AtVersion]; 0 is none
+}
+
+// A Result says what became of a record.
+type Result struct {
+	Outcome Outcome
+	// Changed holds, if the row existed, the Go names of the listed fields that differed from it. They
+	// were not written if the outcome is [Stale] or [Skipped].
+	Changed []string
+	// Err is set only under [ContinueOnError]. It is a [*RecordError].
+	Err error
+}
+
+// An Outcome is what a write did. The zero Outcome accompanies an error.
+type Outcome int
+
+// The outcomes.
+const (
+	Created   Outcome = iota + 1 // a row was made, for a new ID or for one whose row was gone
+	Updated                      // the row's listed fields differed, and were written
+	Unchanged                    // the row's listed fields were equal; it was not written
+	Adopted                      // a row found by [AdoptBy] was mapped and updated
+	Restored                     // a deleted record's row was brought back and updated
+	Deleted                      // the row is deleted, and the mapping is a tombstone
+	Stale                        // the mapping holds a later version; nothing was written
+	Skipped                      // an option, or a soft delete by the application, ruled the write out
+)
+
+var outcomeNames = [...]string{"Created", "Updated", "Unchanged", "Adopted", "Restored", "Deleted", "Stale", "Skipped"}
+
+// String returns the constant's name.
+func (o Outcome) String() string {
+	if o < Created || o > Skipped {
+		return "Outcome(" + strconv.Itoa(int(o)) + ")"
+	}
+	return outcomeNames[o-Created]
+}
+
+func (o Outcome) writesRow() bool {
+	return o == Created || o == Updated || o == Adopted || o == Restored
+}

@@ -60,18 +60,18 @@ func (b *batch) commit() error {
 	if len(b.valid) == 0 {
 		return nil
 	}
-	done, mapped := b.glance(b.valid)
+	done, hint := b.glance(b.valid)
 	if done {
 		return nil
 	}
-	err := b.transact(func(tx *store.Session, t *store.Table) error { return b.apply(tx, t, b.valid, mapped) })
+	err := b.run(b.valid, hint)
 	if !isBlamed(err) {
 		return unblamed(err)
 	}
 	if len(b.valid) == 1 {
 		return b.reject(b.valid[0], err)
 	}
-	return unblamed(b.transact(b.isolate))
+	return unblamed(b.transact(b.session, b.isolate))
 }
 
 // isolate halves the batch under savepoints until each bad record stands alone, which costs a few
@@ -82,7 +82,7 @@ func (b *batch) isolate(tx *store.Session, t *store.Table) error {
 		r.err = nil
 	}
 	// Parts would lock out of order, so lock everything first.
-	if err := tx.Hold(t, b.scope.IntegrationID, attach(b.valid), false); err != nil {
+	if err := tx.Hold(t, b.scope.IntegrationID, attach(b.valid), store.Hint{}); err != nil {
 		return err
 	}
 	if err := b.halve(tx, t, b.valid); err != nil {
@@ -90,7 +90,7 @@ func (b *batch) isolate(tx *store.Session, t *store.Table) error {
 	}
 	rejected := slices.DeleteFunc(slices.Clone(b.valid), func(r *record) bool { return r.err == nil })
 	entries := attach(rejected) // saving them removes their placeholders
-	if err := tx.Lock(b.scope, entries, true); err != nil {
+	if err := tx.Lock(b.scope, entries, store.Hint{Present: true}); err != nil {
 		return err
 	}
 	return tx.Save(b.scope, entries)
@@ -99,7 +99,7 @@ func (b *batch) isolate(tx *store.Session, t *store.Table) error {
 // halve applies each half of some records that failed together.
 func (b *batch) halve(tx *store.Session, t *store.Table, records []*record) error {
 	for part := range slices.Chunk(records, (len(records)+1)/2) {
-		err := tx.Savepoint(func(tx *store.Session) error { return b.apply(tx, t, part, true) })
+		err := tx.Savepoint(func(tx *store.Session) error { return b.apply(tx, t, part, store.Hint{Present: true}) })
 		switch {
 		case !isBlamed(err):
 		case len(part) == 1:
@@ -136,7 +136,10 @@ func (f recordFault) Unwrap() error { return f.error }
 
 // blamed marks err if it may be a record's.
 func blamed(s *store.Session, err error) error {
-	if err == nil || s.Ctx.Err() != nil || s.Classify(err) != dialect.OtherFailure || errors.Is(err, store.ErrRolledBack) {
+	if err == nil || s.Ctx.Err() != nil || errors.Is(err, store.ErrRolledBack) {
+		return err
+	}
+	if failure := s.Classify(err); failure == dialect.Contention || failure == dialect.BadStatement {
 		return err
 	}
 	return recordFault{err}

@@ -70,9 +70,9 @@ func (w *writer) editMapping(externalID string, edit func(*store.Session, *store
 	if err := w.checkID(externalID, w.enclosing()); err != nil {
 		return err
 	}
-	return w.transact(func(tx *store.Session, t *store.Table) error {
+	return w.transact(w.session, func(tx *store.Session, t *store.Table) error {
 		entries := store.NewEntries([]string{externalID})
-		if err := tx.Lock(w.scope, entries, false); err != nil {
+		if err := tx.Lock(w.scope, entries, store.Hint{}); err != nil {
 			return err
 		}
 		if err := edit(tx, t, &entries[0].Mapping); err != nil {

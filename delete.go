@@ -26,10 +26,10 @@ func (in *Integration) DeleteByExternalID(ctx context.Context, db *gorm.DB, exte
 		return Result{}, err
 	}
 	var outcome Outcome
-	err = w.transact(func(tx *store.Session, t *store.Table) error {
+	err = w.transact(w.session, func(tx *store.Session, t *store.Table) error {
 		entries := store.NewEntries([]string{externalID})
 		return w.holding(tx, entries, func(tx *store.Session) (err error) {
-			if err = tx.Hold(t, in.ID, entries, false); err != nil {
+			if err = tx.Hold(t, in.ID, entries, store.Hint{}); err != nil {
 				return err
 			}
 			if outcome, err = bury(tx, t, entries[0], o.version); err != nil {

@@ -45,7 +45,9 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 		}
 	}
 	var found []*Integration
-	find := func(db *gorm.DB) error { return db.Where("provider = ? AND name = ?", provider, name).Find(&found).Error }
+	find := func(db *gorm.DB) error {
+		return db.Where("provider = ? AND name = ?", provider, name).Find(&found).Error
+	}
 	// In a transaction, reading first could leave SQLite unable to write.
 	if !s.InTransaction() && s.CheckFormat() == nil {
 		err = find(s.DB())

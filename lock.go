@@ -37,8 +37,8 @@ func (*locks) Initialize(*gorm.DB) error { return nil }
 // withLock runs fn under the lock on one external ID. The row locks inside fn keep the data right, so a
 // Locker that fails is only reported.
 func withLock(s *store.Session, scope store.Scope, externalID string, fn func() error) error {
-	db := s.DB()
-	l, ok := db.Plugins[locksName].(*locks)
+	config := s.Config()
+	l, ok := config.Plugins[locksName].(*locks)
 	if !ok || s.InTransaction() { // the lock would end before the caller's commit
 		return fn()
 	}
@@ -51,7 +51,7 @@ func withLock(s *store.Session, scope store.Scope, externalID string, fn func() 
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Ctx), unlockTimeout)
 			defer cancel()
 			if err := unlock(ctx); err != nil && due(&l.unlockWarned) {
-				db.Logger.Warn(ctx, "integrations: could not unlock; the lock ends with its TTL: %v", err)
+				config.Logger.Warn(ctx, "integrations: could not unlock; the lock ends with its TTL: %v", err)
 			}
 		}()
 	case s.Ctx.Err() != nil:
@@ -59,7 +59,7 @@ func withLock(s *store.Session, scope store.Scope, externalID string, fn func() 
 	case waiting.Err() != nil && errors.Is(err, waiting.Err()):
 		return fmt.Errorf("%w on external ID %.60q after %v", ErrLockTimeout, externalID, l.wait)
 	case due(&l.lockWarned):
-		db.Logger.Warn(s.Ctx, "integrations: the locker failed; carrying on with row locks alone: %v", err)
+		config.Logger.Warn(s.Ctx, "integrations: the locker failed; carrying on with row locks alone: %v", err)
 	}
 	return fn()
 }

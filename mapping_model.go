@@ -24,7 +24,7 @@ type IntegrationMapping struct {
 	// Version is the highest version applied, or nil.
 	Version *int64
 	// TombstonedAt is when DeleteByExternalID deleted the record, or nil.
-	TombstonedAt *time.Time `gorm:"precision:6"`
+	TombstonedAt *time.Time `gorm:"precision:6;index:,composite:row,priority:3"`
 	CreatedAt    time.Time  `gorm:"precision:6"`
 	UpdatedAt    time.Time  `gorm:"precision:6"`
 }

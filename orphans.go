@@ -86,7 +86,7 @@ func PruneDangling(ctx context.Context, db *gorm.DB, model any) (int64, error) {
 func prune(s *store.Session, t *store.Table, integrationID uint64, ids []string) (pruned int64, err error) {
 	err = s.Transact(func(tx *store.Session) error {
 		entries := store.NewEntries(ids)
-		if err := tx.Hold(t, integrationID, entries, true); err != nil {
+		if err := tx.Hold(t, integrationID, entries, store.Hint{Present: true}); err != nil {
 			return err
 		}
 		pruned = 0

@@ -2,6 +2,7 @@ package integrations
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -36,11 +37,8 @@ func (in *Integration) UpsertByExternalID(
 		return Result{}, err
 	}
 	records := []*record{r}
-	if done, mapped := u.glance(records); !done {
-		err := withLock(u.session, u.scope, externalID, func() error {
-			return u.transact(func(tx *store.Session, t *store.Table) error { return u.apply(tx, t, records, mapped) })
-		})
-		if err != nil {
+	if done, hint := u.glance(records); !done {
+		if err := withLock(u.session, u.scope, externalID, func() error { return u.run(records, hint) }); err != nil {
 			return Result{}, unblamed(err)
 		}
 	}
@@ -72,25 +70,48 @@ func (in *Integration) UpsertManyByExternalID(
 	return b.results(), nil
 }
 
+// run applies records in a transaction, and again with no hint if a rival may have made that wrong.
+func (u *upsert) run(records []*record, hint store.Hint) error {
+	s, claimLast := u.session, false
+	if hint.Whole && !u.has(adoptBy) {
+		s = s.ExpectingRows()
+	}
+	err := u.transact(s, func(tx *store.Session, t *store.Table) error {
+		if claimLast = hint.Absent && u.mayClaimLast(t, records); claimLast {
+			return u.settle(tx, t, records, attach(records))
+		}
+		return u.apply(tx, t, records, hint)
+	})
+	if hint.Absent && errors.Is(err, store.ErrOutrun) || claimLast && isBlamed(err) {
+		return u.run(records, store.Hint{})
+	}
+	return err
+}
+
 // apply is the protocol. It claims first and creates after, so the mapping row is the lock on its ID: a
-// race's loser waits there, then finds the winner's row. With mapped, every ID had a mapping a moment ago.
-func (u *upsert) apply(tx *store.Session, t *store.Table, records []*record, mapped bool) error {
+// race's loser waits there, then finds the winner's row.
+func (u *upsert) apply(tx *store.Session, t *store.Table, records []*record, hint store.Hint) error {
 	entries := attach(records)
 	return u.holding(tx, entries, func(tx *store.Session) error {
-		if err := tx.Hold(t, u.scope.IntegrationID, entries, mapped); err != nil {
+		if err := tx.Hold(t, u.scope.IntegrationID, entries, hint); err != nil {
 			return err
 		}
 		if err := u.findAdoptable(tx, t, records); err != nil {
 			return err
 		}
-		err := inRounds(records,
-			func(r *record) error { return u.plan(tx, t, r) },
-			func(round []*record) error { return u.write(tx, t, round) })
-		if err != nil {
-			return blamed(tx, err)
-		}
-		return tx.Save(u.scope, entries)
+		return u.settle(tx, t, records, entries)
 	})
+}
+
+// settle decides each record, writes the rows, and then stores the mappings.
+func (u *upsert) settle(tx *store.Session, t *store.Table, records []*record, entries store.Entries) error {
+	err := inRounds(records,
+		func(r *record) error { return u.plan(tx, t, r) },
+		func(round []*record) error { return u.write(tx, t, round) })
+	if err != nil {
+		return blamed(tx, err)
+	}
+	return tx.Save(u.scope, entries)
 }
 
 // decide is the decision table.
@@ -160,21 +181,26 @@ func (u *upsert) write(tx *store.Session, t *store.Table, round []*record) error
 	return nil
 }
 
-// glance reads without locks, and reports whether that settles every record with nothing to write, and
-// whether every ID has a mapping. A caller's transaction may have an old snapshot, so it does not look there.
-func (u *upsert) glance(records []*record) (done, mapped bool) {
+// glance reads without locks, and reports whether that settles every record with nothing to write. A
+// caller's transaction may have an old snapshot, so it does not look there.
+func (u *upsert) glance(records []*record) (done bool, hint store.Hint) {
 	if u.session.InTransaction() {
-		return false, false
+		return false, hint
 	}
 	t, err := u.session.Table(u.model)
-	if err != nil {
-		return false, false // the write will retry, or report it
+	if err == nil {
+		hint, err = u.session.Glance(t, u.scope.IntegrationID, attach(records))
 	}
-	return u.session.Glance(t, u.scope.IntegrationID, attach(records), func() bool {
-		return !slices.ContainsFunc(records, func(r *record) bool {
-			u.compare(u.session, t, r)
-			r.outcome = u.decide(r)
-			return r.outcome.writesRow() || r.outcome == Unchanged && r.Version > r.entry.Version
-		})
-	})
+	// The write will meet an error again, and retry or report it.
+	return err == nil && !slices.ContainsFunc(records, func(r *record) bool {
+		u.compare(u.session, t, r)
+		r.outcome = u.decide(r)
+		return r.outcome.writesRow() || r.outcome == Unchanged && r.Version > r.entry.Version
+	}), hint
+}
+
+// mayClaimLast reports whether new IDs can skip the placeholder, and be claimed by Save with their keys. A
+// race's loser then creates rows and rolls them back, so nothing may be able to notice or wait for those.
+func (u *upsert) mayClaimLast(t *store.Table, records []*record) bool {
+	return t.Inert() && !u.has(adoptBy) && !slices.ContainsFunc(records, func(r *record) bool { return !u.model.AwaitsKey(r.given) })
 }

@@ -30,9 +30,9 @@ func (in *Integration) newWriter(ctx context.Context, db *gorm.DB, modelValue an
 	return &writer{session: s, model: m, scope: store.Scope{IntegrationID: in.ID, Type: m.Type}}, nil
 }
 
-// transact runs fn in a transaction, or under a savepoint of the caller's.
-func (w *writer) transact(fn func(tx *store.Session, t *store.Table) error) error {
-	return w.session.Transact(func(tx *store.Session) error {
+// transact runs fn in a transaction on s, or under a savepoint of the caller's.
+func (w *writer) transact(s *store.Session, fn func(tx *store.Session, t *store.Table) error) error {
+	return s.Transact(func(tx *store.Session) error {
 		t, err := tx.Table(w.model)
 		if err != nil {
 			return err

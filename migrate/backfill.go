@@ -166,7 +166,7 @@ func (b *backfill) claim(keys map[string]string) (map[string]store.Mapping, erro
 	}
 	return found, b.session.Transact(func(tx *store.Session) error {
 		entries := store.NewEntries(free)
-		if err := tx.Lock(b.scope, entries, false); err != nil {
+		if err := tx.Lock(b.scope, entries, store.Hint{}); err != nil {
 			return err
 		}
 		for _, e := range entries {

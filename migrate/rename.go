@@ -59,10 +59,10 @@ func rename(tx *store.Session, from, to string) (int64, error) {
 // merge folds the mappings of some IDs in one scope into their twins in another.
 func merge(tx *store.Session, from, to store.Scope, ids []string) error {
 	old, kept := store.NewEntries(ids), store.NewEntries(ids)
-	if err := tx.Lock(from, old, true); err != nil {
+	if err := tx.Lock(from, old, store.Hint{Present: true}); err != nil {
 		return err
 	}
-	if err := tx.Lock(to, kept, true); err != nil {
+	if err := tx.Lock(to, kept, store.Hint{Present: true}); err != nil {
 		return err
 	}
 	for i, o := range old {

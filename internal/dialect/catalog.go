@@ -9,7 +9,7 @@ import (
 // Catalog reads the shape of tables.
 type Catalog interface {
 	// Columns is a query for a table's columns, fit for a UNION: tag, position, name, type, cast,
-	// collation, and position in the primary key (0 if none). It has no rows if the table is missing.
+	// collation, position in the primary key (0 if none), and the table's [Extras]. It has no rows if the table is missing.
 	Columns(tag int, table Name) SQL
 	// Describe sets a column's Family and Scale from its Type.
 	Describe(c *Column)
@@ -44,8 +44,15 @@ type Column struct {
 	Cast      string // on PostgreSQL, the type without a size, since a cast to a size cuts values silently
 	Collation string
 	KeyOrder  int
+	Table     Extras
 	Family    Family
 	Scale     int // digits kept after the point, of a number or of seconds; negative if all are kept
+}
+
+// Extras are what a table has that makes writing it less simple.
+type Extras struct {
+	UniqueIndex bool // besides the primary key
+	Triggers    bool // or anything else that may change a row after RETURNING has reported it
 }
 
 // A Family is a group of column types that store and compare values alike.

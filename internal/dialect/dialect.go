@@ -31,20 +31,26 @@ type Dialect interface {
 type Traits struct {
 	// MaxParams is the most bind parameters in a statement.
 	MaxParams int
-	// Isolation is the level of the plugin's own transactions.
-	Isolation sql.IsolationLevel
+	// GaplessIsolation is a level at which locking a row that is gone does not lock the gap it left, where
+	// inserts would then deadlock.
+	GaplessIsolation sql.IsolationLevel
 	// SingleWriter means that the database has one write lock, which a transaction must take before it reads.
 	SingleWriter bool
 	// CacheStatements means that prepared statements are local to the process, and so safe to keep.
 	CacheStatements bool
+	// Opaque goes before a parameter that the planner is not to look at, lest it plan again for each value.
+	Opaque string
 	// ForUpdate ends a SELECT that locks its rows.
 	ForUpdate string
 	// Latest ends a SELECT that must see committed rows newer than the transaction's snapshot.
 	Latest string
 	// CountsInserts means that the rows affected by an INSERT are exactly those it inserted.
 	CountsInserts bool
-	// InsertReturns means that INSERT takes a RETURNING clause.
-	InsertReturns bool
+	// SkipExisting ends an INSERT of mappings so that it leaves out any that exist. Where it is empty, the
+	// INSERT fails as a [Duplicate].
+	SkipExisting string
+	// InsertReturns and UpdateReturns mean that those statements take a RETURNING clause.
+	InsertReturns, UpdateReturns bool
 	// KeyStep, where INSERT has no RETURNING, is a query for the distance between generated keys.
 	KeyStep string
 	// SeeksRowValues means that (a, b) > (?, ?) can use an index.

@@ -11,6 +11,8 @@ const (
 	OtherFailure Failure = iota
 	// Contention means that the transaction lost to another, and may succeed if run again.
 	Contention
+	// Duplicate is a taken unique key. Only a dialect with no SkipExisting tells it from OtherFailure.
+	Duplicate
 	// BadStatement would fail for any row, as with a missing column or privilege.
 	BadStatement
 )

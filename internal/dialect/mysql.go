@@ -16,23 +16,23 @@ import (
 // mysql is MySQL and MariaDB, on InnoDB.
 type mysql struct {
 	mariaDB bool
+	zone    *time.Location // that in which the driver sends times, or nil if that is not known
 }
 
 func newMySQL(db *gorm.DB) mysql {
 	// GORM's dialector has asked the server for its version, and enables RETURNING only for MariaDB.
-	return mysql{mariaDB: slices.Contains(db.Callback().Create().Clauses, "RETURNING")}
+	return mysql{mariaDB: slices.Contains(db.Callback().Create().Clauses, "RETURNING"), zone: driverZone(db.Dialector)}
 }
 
 func (d mysql) Traits() Traits {
 	traits := Traits{
-		MaxParams: 65535,
-		// At REPEATABLE READ, locking a row that is gone locks its gap, and inserts into the gap deadlock.
-		Isolation:     sql.LevelReadCommitted,
-		ForUpdate:     " FOR UPDATE",
-		Latest:        " FOR UPDATE",
-		InsertReturns: d.mariaDB,
-		KeyStep:       "SELECT @@auto_increment_increment",
-		StoreTime:     time.Time.Round,
+		MaxParams:        65535,
+		GaplessIsolation: sql.LevelReadCommitted,
+		ForUpdate:        " FOR UPDATE",
+		Latest:           " FOR UPDATE",
+		InsertReturns:    d.mariaDB,
+		KeyStep:          "SELECT @@auto_increment_increment",
+		StoreTime:        time.Time.Round,
 	}
 	if d.mariaDB {
 		traits.StoreTime = time.Time.Truncate
@@ -46,6 +46,8 @@ func (mysql) Classify(err error) Failure {
 	switch code, _ := errorCode(err, "Number"); code {
 	case 1213, 1020: // deadlock, row changed since the snapshot
 		return Contention
+	case 1062:
+		return Duplicate
 	case 1054, 1064, 1142, 1146, 1290: // no such column, syntax, denied, no such table, read only
 		return BadStatement
 	}
@@ -64,11 +66,13 @@ func inCatalog(table Name) SQL {
 	return SQL{"table_schema = ", schemaOf(table), " AND table_name = ", Arg{table.Table}}
 }
 
+// Columns reports no trigger: here none can change a row after it is written.
 func (mysql) Columns(tag int, table Name) SQL {
 	return SQL{
 		"SELECT ", strconv.Itoa(tag), `, ordinal_position, c.column_name, column_type, '', COALESCE(collation_name, ''),
 		COALESCE((SELECT seq_in_index FROM information_schema.statistics s
-			WHERE index_name = 'PRIMARY' AND s.column_name = c.column_name AND `, inCatalog(table), `), 0)
+			WHERE index_name = 'PRIMARY' AND s.column_name = c.column_name AND `, inCatalog(table), `), 0),
+		EXISTS (SELECT 1 FROM information_schema.statistics WHERE non_unique = 0 AND index_name <> 'PRIMARY' AND `, inCatalog(table), `), false
 		FROM information_schema.columns c WHERE `, inCatalog(table),
 	}
 }
@@ -166,15 +170,8 @@ func (mysql) Rows(columns []Values) SQL { return valuesList(columns) }
 
 func (mysql) KeepExisting() string { return " ON DUPLICATE KEY UPDATE internal_id = internal_id" }
 
-func (mysql) Overwrite(assignments func(func(string) string) string) string {
-	return " ON DUPLICATE KEY UPDATE " + assignments(func(column string) string { return "VALUES(" + column + ")" })
-}
-
-func (mysql) Delete(p Probe) SQL {
-	return SQL{
-		"DELETE ", p.Table, " FROM ", p.Table, forcePrimary(p.Primary),
-		" WHERE ", p.Column, " IN (", BindAll(p.Values), ") AND ", p.Where,
-	}
+func (mysql) Delete(t *Table, key []Values) SQL {
+	return SQL{"DELETE ", t.Name, " FROM ", t.Name, forcePrimary(t.Keyed), " WHERE ", newKeySet(t, key).condition()}
 }
 
 // caseRows bounds the rows in one CASE, whose cost is quadratic in their number.
@@ -182,34 +179,65 @@ const caseRows = 125
 
 // Update uses CASE. ON DUPLICATE KEY UPDATE would need whole rows, and would fire insert triggers.
 func (d mysql) Update(t *Table, key, set []Values) []SQL {
-	keys := make([][]any, len(key[0].Each))
-	for i := range keys {
-		keys[i] = row(key, i)
-	}
 	var statements []SQL
-	size := max(1, min(caseRows, d.Traits().MaxParams/((len(key)+1)*(len(set)+1))))
-	for start := 0; start < len(keys); start += size {
-		end := min(start+size, len(keys))
-		cases := assign(set, func(c int) any { return caseOf(t, keys[start:end], Values{Each: set[c].Each[start:end]}) })
+	rows, size := len(key[0].Each), max(1, min(caseRows, d.Traits().MaxParams/((len(key)+1)*(len(set)+1))))
+	for start := 0; start < rows; start += size {
+		end := min(start+size, rows)
+		keys, set := newKeySet(t, sliceRows(key, start, end)), sliceRows(set, start, end)
 		statements = append(statements, SQL{
-			"UPDATE ", t.Name, forcePrimary(t.Keyed), " SET ", cases, " WHERE ", OneOf(t.KeySQL, keys[start:end]),
+			"UPDATE ", t.Name, forcePrimary(t.Keyed), " SET ", assign(set, func(c int) any { return keys.choose(set[c]) }),
+			" WHERE ", keys.condition(),
 		})
 	}
 	return statements
 }
 
-func caseOf(t *Table, keys [][]any, values Values) clause.Expression {
+func sliceRows(columns []Values, start, end int) []Values {
+	sliced := slices.Clone(columns)
+	for c := range sliced {
+		sliced[c].Each = sliced[c].Each[start:end]
+	}
+	return sliced
+}
+
+// A keySet is the keys of some rows, with the columns that they all agree on set apart.
+type keySet struct {
+	shared  SQL // conditions, each ending in AND
+	columns []string
+	tuples  [][]any
+}
+
+func newKeySet(t *Table, key []Values) keySet {
+	var s keySet
+	var varying []Values
+	for c, column := range key {
+		if column.uniform() && (len(varying) > 0 || c < len(key)-1) {
+			s.shared = append(s.shared, t.KeySQL[c], " = ", Arg{column.Each[0]}, " AND ")
+		} else {
+			s.columns, varying = append(s.columns, t.KeySQL[c]), append(varying, column)
+		}
+	}
+	for i := range key[0].Each {
+		s.tuples = append(s.tuples, row(varying, i))
+	}
+	return s
+}
+
+func (s keySet) condition() SQL { return SQL{s.shared, OneOf(s.columns, s.tuples)} }
+
+// choose is an expression that gives each row its value.
+func (s keySet) choose(values Values) clause.Expression {
 	switch {
 	case values.uniform():
 		return Arg{values.Each[0]}
-	case len(t.Key) == 1:
-		return SQL{"CASE ", t.KeySQL[0], " WHEN ", list{len(keys), " WHEN ", func(b clause.Builder, i int) {
-			b.AddVar(b, keys[i][0])
+	case len(s.columns) == 1:
+		return SQL{"CASE ", s.columns[0], " WHEN ", list{len(s.tuples), " WHEN ", func(b clause.Builder, i int) {
+			b.AddVar(b, s.tuples[i][0])
 			_, _ = b.WriteString(" THEN ")
 			b.AddVar(b, values.Each[i])
 		}}, " END"}
 	}
-	return SQL{"CASE", Join(len(keys), "", func(i int) SQL {
-		return SQL{" WHEN ", Equal(t.KeySQL, keys[i]), " THEN ", Arg{values.Each[i]}}
+	return SQL{"CASE", Join(len(s.tuples), "", func(i int) SQL {
+		return SQL{" WHEN ", Equal(s.columns, s.tuples[i]), " THEN ", Arg{values.Each[i]}}
 	}), " END"}
 }

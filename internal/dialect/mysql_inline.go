@@ -1,14 +1,19 @@
 package dialect
 
 import (
+	"reflect"
 	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
+
+	"gorm.io/gorm"
 )
 
 // Inline saves the round trip in which the driver prepares every statement that has arguments. Unlike a
 // statement cache it leaves nothing on the server, so it is safe behind a pooler and with any number of
 // connections. It takes only values whose literal means the same in every SQL mode and character set.
-func (mysql) Inline(query string, args []any) (string, bool) {
+func (d mysql) Inline(query string, args []any) (string, bool) {
 	if strings.Count(query, "?") != len(args) { // a name or a literal holds one
 		return "", false
 	}
@@ -16,7 +21,7 @@ func (mysql) Inline(query string, args []any) (string, bool) {
 	for _, arg := range args {
 		before, after, _ := strings.Cut(query, "?")
 		var ok bool
-		if b, ok = appendLiteral(append(b, before...), arg); !ok {
+		if b, ok = d.appendLiteral(append(b, before...), arg); !ok {
 			return "", false
 		}
 		query = after
@@ -24,7 +29,7 @@ func (mysql) Inline(query string, args []any) (string, bool) {
 	return string(append(b, query...)), true
 }
 
-func appendLiteral(b []byte, value any) ([]byte, bool) {
+func (d mysql) appendLiteral(b []byte, value any) ([]byte, bool) {
 	switch v := value.(type) {
 	case nil:
 		return append(b, "NULL"...), true
@@ -35,12 +40,34 @@ func appendLiteral(b []byte, value any) ([]byte, bool) {
 	case uint64:
 		return strconv.AppendUint(b, v, 10), true
 	case string:
-		for _, c := range []byte(v) {
-			if c < ' ' || c > '~' || c == '\'' || c == '\\' {
-				return b, false
-			}
+		// A backslash is an escape in some modes, and the second byte of a character in some character sets.
+		if strings.ContainsAny(v, "\\\x00") || !utf8.ValidString(v) {
+			return b, false
 		}
-		return append(append(append(b, '\''), v...), '\''), true
+		return append(append(append(b, '\''), strings.ReplaceAll(v, "'", "''")...), '\''), true
+	case time.Time:
+		if d.zone == nil || v.Year() <= 1 || v.Year() >= 9999 {
+			return b, false
+		}
+		return v.In(d.zone).AppendFormat(b, "'2006-01-02 15:04:05.999999999'"), true
 	}
 	return b, false
+}
+
+// driverZone reads the zone from the DSN that GORM opened, without importing the driver. It returns nil if
+// the connection came from elsewhere, or if the driver is to alter times in another way too.
+func driverZone(dialector gorm.Dialector) *time.Location {
+	field := func(v reflect.Value, name string) reflect.Value {
+		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+			return reflect.Value{}
+		}
+		return v.FieldByName(name)
+	}
+	config := field(reflect.ValueOf(dialector), "Config")
+	conn, dsn, zone := field(config, "Conn"), field(config, "DSN"), field(field(config, "DSNConfig"), "Loc")
+	if !conn.IsValid() || !conn.IsZero() || !zone.IsValid() || strings.Contains(dsn.String(), "timeTruncate") {
+		return nil
+	}
+	location, _ := reflect.TypeAssert[*time.Location](zone)
+	return location
 }

@@ -15,6 +15,8 @@ func (postgres) Traits() Traits {
 		MaxParams:      65535,
 		ForUpdate:      " FOR UPDATE",
 		CountsInserts:  true,
+		UpdateReturns:  true,
+		SkipExisting:   onMappingConflict + "NOTHING",
 		InsertReturns:  true,
 		SeeksRowValues: true,
 		StoreTime:      roundMicroseconds,
@@ -45,8 +47,11 @@ func (d postgres) Columns(tag int, table Name) SQL {
 		"SELECT ", strconv.Itoa(tag), `, a.attnum, a.attname::text,
 		format_type(b.oid, greatest(a.atttypmod, t.typtypmod)), format_type(b.oid, -1),
 		coalesce(nullif(a.attcollation, 0)::regcollation::text, ''),
-		coalesce(array_position(i.indkey::int2[], a.attnum) + 1, 0)
+		coalesce(array_position(i.indkey::int2[], a.attnum) + 1, 0),
+		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary),
+		c.relkind <> 'r' OR c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
 		FROM pg_attribute a
+		JOIN pg_class c ON c.oid = a.attrelid
 		JOIN pg_type t ON t.oid = a.atttypid
 		JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
 		LEFT JOIN pg_index i ON i.indrelid = a.attrelid AND i.indisprimary
@@ -166,7 +171,7 @@ func (postgres) RowsByKey(t *Table, keys []string, lock string) (from, where SQL
 
 func (postgres) Rows(columns []Values) SQL {
 	if len(columns[0].Each) > 1 {
-		r := newRelation(columns)
+		r := newRelation(columns, 0)
 		if arrays, ok := unnestColumns(r.varying); ok {
 			return r.selectFrom(SQL{"(", arrays, ") AS ", sourceAlias})
 		}
@@ -182,19 +187,19 @@ func (postgres) KeepExisting() string {
 // It then joins by index, and not by a scan that was cheap while the table was new.
 func asOneRow(query SQL) SQL { return SQL{"(", query, " LIMIT (SELECT NULL::int)) AS ", sourceAlias} }
 
-func (postgres) Delete(p Probe) SQL {
-	source := asOneRow(SQL{"SELECT v FROM ", unnest(p.Values, "v")})
-	return SQL{"DELETE FROM ", p.Table, " USING ", source, " WHERE ", p.Column, " = v AND ", p.Where}
+func (postgres) Delete(t *Table, key []Values) SQL {
+	arrays, _ := unnestColumns(key) // only mappings are deleted, and their keys always fit
+	return SQL{"DELETE FROM ", t.Name, " USING ", asOneRow(arrays), " WHERE ", newRelation(key, len(key)).hasKey(t)}
 }
 
 func (postgres) Update(t *Table, key, set []Values) []SQL {
-	r := newRelation(slices.Concat(key, set))
+	r := newRelation(slices.Concat(key, set), len(key))
 	if arrays, ok := unnestColumns(r.varying); ok {
 		return []SQL{r.updateFrom(t, set, asOneRow(arrays))}
 	}
 	statements := make([]SQL, len(key[0].Each))
 	for i := range statements {
-		statements[i] = UpdateRow(t, key, set, i)
+		statements[i] = updateRow(t, key, set, i)
 	}
 	return statements
 }

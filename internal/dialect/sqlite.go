@@ -15,7 +15,10 @@ func (sqlite) Traits() Traits {
 		MaxParams:       32766,
 		SingleWriter:    true,
 		CacheStatements: true,
+		Opaque:          "+",
 		CountsInserts:   true,
+		UpdateReturns:   true,
+		SkipExisting:    onMappingConflict + "NOTHING",
 		InsertReturns:   true,
 		SeeksRowValues:  true,
 	}
@@ -34,12 +37,16 @@ func (sqlite) Classify(err error) Failure {
 	return OtherFailure
 }
 
-func (sqlite) Columns(tag int, table Name) SQL {
-	args := SQL{Arg{table.Table}}
+func (d sqlite) Columns(tag int, table Name) SQL {
+	args, master := SQL{Arg{table.Table}}, Name{table.Schema, "sqlite_master"}.Quoted(d)
 	if table.Schema != "" {
 		args = append(args, ", ", Arg{table.Schema})
 	}
-	return SQL{"SELECT ", strconv.Itoa(tag), ", cid, name, type, '', '', pk FROM pragma_table_xinfo(", args, ")"}
+	return SQL{
+		"SELECT ", strconv.Itoa(tag), ", cid, name, type, '', '', pk, EXISTS (SELECT 1 FROM pragma_index_list(", args,
+		") WHERE `unique` AND origin <> 'pk'), EXISTS (SELECT 1 FROM ", master,
+		" s WHERE s.type = 'trigger' AND tbl_name = ", Arg{table.Table}, " COLLATE NOCASE) FROM pragma_table_xinfo(", args, ")",
+	}
 }
 
 // Describe goes by the words in the declared type, as SQLite does. No column rounds what it is given.
@@ -110,7 +117,7 @@ func jsonEach(texts []string, column string) SQL {
 
 func isOneOf(texts []string) SQL {
 	if len(texts) == 1 {
-		return SQL{" = ", Arg{texts[0]}}
+		return SQL{" = +", Arg{texts[0]}}
 	}
 	return SQL{" IN (", jsonEach(texts, "v"), ")"}
 }
@@ -130,18 +137,18 @@ func (sqlite) Rows(columns []Values) SQL {
 	if len(columns[0].Each) == 1 {
 		return valuesList(columns)
 	}
-	r := newRelation(columns)
+	r := newRelation(columns, 0)
 	// Without a WHERE, the ON of a following ON CONFLICT would start a join condition.
 	return r.selectFrom(SQL{"(", valuesList(r.varying), ") AS ", sourceAlias, " WHERE true"})
 }
 
 func (sqlite) KeepExisting() string { return onMappingConflict + "NOTHING" }
 
-func (sqlite) Delete(p Probe) SQL {
-	return SQL{"DELETE FROM ", p.Table, " WHERE ", p.Column, isOneOf(p.Values), " AND ", p.Where}
+func (sqlite) Delete(t *Table, key []Values) SQL {
+	return SQL{"DELETE FROM ", t.Name, " WHERE (", strings.Join(t.KeySQL, ","), ") IN (SELECT * FROM (", valuesList(key), "))"}
 }
 
 func (sqlite) Update(t *Table, key, set []Values) []SQL {
-	r := newRelation(slices.Concat(key, set))
+	r := newRelation(slices.Concat(key, set), len(key))
 	return []SQL{r.updateFrom(t, set, SQL{"(", valuesList(r.varying), ") AS ", sourceAlias})}
 }

@@ -49,10 +49,8 @@ type Writes interface {
 	Rows(columns []Values) SQL
 	// KeepExisting ends an INSERT of mappings so that one that exists is locked and left as it is.
 	KeepExisting() string
-	// Overwrite ends an INSERT of mappings with assignments. Proposed names a value that the INSERT gave.
-	Overwrite(assignments func(proposed func(column string) string) string) string
-	// Delete removes the mappings that p finds.
-	Delete(p Probe) SQL
+	// Delete removes rows of t by key.
+	Delete(t *Table, key []Values) SQL
 	// Update sets columns of several rows of t, in as many statements as it needs.
 	Update(t *Table, key, set []Values) []SQL
 }
@@ -86,8 +84,15 @@ func Insert(d Dialect, table string, columns []Values) SQL {
 	return SQL{"INSERT INTO ", table, " (", strings.Join(names, ","), ") ", d.Rows(columns)}
 }
 
-// UpdateRow is an UPDATE of row i alone.
-func UpdateRow(t *Table, key, set []Values, i int) SQL {
+// Update is as many UPDATEs as the dialect needs to set columns of some rows.
+func Update(d Dialect, t *Table, key, set []Values) []SQL {
+	if len(key[0].Each) == 1 {
+		return []SQL{updateRow(t, key, set, 0)}
+	}
+	return d.Update(t, key, set)
+}
+
+func updateRow(t *Table, key, set []Values, i int) SQL {
 	return SQL{
 		"UPDATE ", t.Name, " SET ", assign(set, func(c int) any { return Arg{set[c].Each[i]} }),
 		" WHERE ", Equal(t.KeySQL, row(key, i)),
@@ -124,11 +129,13 @@ type relation struct {
 	fields  []any // for each column, a string that names it or the Arg that replaces it
 }
 
-func newRelation(columns []Values) relation {
+// newRelation keeps the first keys columns whole. A planner that saw a constant for part of a key might
+// search by that part alone.
+func newRelation(columns []Values, keys int) relation {
 	r := relation{fields: make([]any, len(columns))}
 	for c, column := range columns {
 		// One column must stay, to give the rows their number.
-		if column.uniform() && (len(r.varying) > 0 || c < len(columns)-1) {
+		if c >= keys && column.uniform() && (len(r.varying) > 0 || c < len(columns)-1) {
 			r.fields[c] = Arg{column.Each[0]}
 			continue
 		}
@@ -142,12 +149,16 @@ func (r relation) selectFrom(source SQL) SQL {
 	return SQL{"SELECT ", Join(len(r.fields), ",", func(c int) SQL { return SQL{r.fields[c]} }), " FROM ", source}
 }
 
+// hasKey is the condition that a row of t has the key in the relation's first columns.
+func (r relation) hasKey(t *Table) clause.Expression {
+	return Join(len(t.Key), " AND ", func(c int) SQL { return SQL{t.KeySQL[c], " = ", r.fields[c]} })
+}
+
 // updateFrom is UPDATE ... FROM, for a relation made of the key's columns and then those to set.
 func (r relation) updateFrom(t *Table, set []Values, source SQL) SQL {
 	return SQL{
 		"UPDATE ", t.Name, " SET ", assign(set, func(c int) any { return r.fields[len(t.Key)+c] }),
-		" FROM ", source,
-		" WHERE ", Join(len(t.Key), " AND ", func(c int) SQL { return SQL{t.KeySQL[c], " = ", r.fields[c]} }),
+		" FROM ", source, " WHERE ", r.hasKey(t),
 	}
 }
 
@@ -188,10 +199,6 @@ const onMappingConflict = " ON CONFLICT (integration_id, external_id, internal_t
 func (standard) Quote(name string) string { return quoteWith(`"`, name) }
 
 func (standard) Inline(string, []any) (string, bool) { return "", false }
-
-func (standard) Overwrite(assignments func(func(string) string) string) string {
-	return onMappingConflict + "UPDATE SET " + assignments(func(column string) string { return "excluded." + column })
-}
 
 func measure(text string, bytes bool) string {
 	if bytes {

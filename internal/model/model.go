@@ -227,6 +227,11 @@ func (m *Model) KeyOf(ctx context.Context, row reflect.Value) (string, error) {
 	return keytext.Join(parts), nil
 }
 
+// AwaitsKey reports whether the database will make a row's key, or part of it.
+func (m *Model) AwaitsKey(row reflect.Value) bool {
+	return slices.ContainsFunc(m.Key, func(f *Field) bool { return f.HasDefaultValue && f.DefaultValueInterface == nil && f.IsZero(row) })
+}
+
 // SavedKey is KeyOf for a row that a mapping is to point at. It refuses a key that is zero, or that
 // internal_id cannot hold.
 func (m *Model) SavedKey(ctx context.Context, row reflect.Value) (string, error) {

@@ -120,6 +120,9 @@ func (s *Session) returning(t *Table) string {
 	if !s.Traits.InsertReturns {
 		return ""
 	}
+	if t.returning != "" {
+		return t.returning
+	}
 	var columns []string
 	for _, f := range t.Model.Fields {
 		if f.PrimaryKey || f.Readable && f.HasDefaultValue && f.DefaultValueInterface == nil {
@@ -138,6 +141,7 @@ func (s *Session) insertChunk(db *gorm.DB, t *Table, writes []*Write) (err error
 	for _, w := range writes {
 		if err == nil {
 			w.key, err = t.Model.SavedKey(s.Ctx, w.Draft)
+			w.returned = s.Traits.InsertReturns && t.returnsState(w)
 		}
 	}
 	return err
@@ -146,8 +150,9 @@ func (s *Session) insertChunk(db *gorm.DB, t *Table, writes []*Write) (err error
 // scanInto runs db's statement, and reads one row of its result into each draft.
 func (s *Session) scanInto(db *gorm.DB, t *Table, writes []*Write) error {
 	scanner := t.Model.NewScanner(s.Ctx)
-	err := s.fetch(db, !t.hasFloat32, func(rows *sql.Rows) error {
-		_, err := scanner.Scan(rows, writes[min(int(db.RowsAffected), len(writes)-1)].Draft)
+	err := s.fetch(db, !t.hasFloat32, func(rows *sql.Rows) (err error) {
+		w := writes[min(int(db.RowsAffected), len(writes)-1)]
+		w.Row, err = scanner.Scan(rows, w.Draft)
 		return err
 	})
 	if err == nil && db.RowsAffected != int64(len(writes)) {

@@ -56,7 +56,7 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 		}
 	}
 	return s.mappingPages(Scope{Type: t.Type}, dialect.SQL{
-		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact, ")",
+		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact, correlated(internalID), ")",
 	})
 }
 
@@ -64,7 +64,7 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 func (s *Session) Overlap(from, to string) iter.Seq2[[]Stored, error] {
 	return s.mappingPages(Scope{Type: from}, dialect.SQL{
 		"EXISTS (SELECT 1 FROM ", s.mappings, " o WHERE o.integration_id = " + mappingAlias + ".integration_id",
-		" AND o.external_id = " + mappingAlias + ".external_id AND o.internal_type = ", dialect.Bind(to), ")",
+		" AND o.external_id = " + mappingAlias + ".external_id AND o.internal_type = ", dialect.Bind(to), correlated(mappingAlias + ".internal_id"), ")",
 	})
 }
 

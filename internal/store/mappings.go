@@ -3,81 +3,19 @@ package store
 import (
 	"cmp"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/model"
 )
 
 // ChunkSize is the most IDs, keys or rows in a statement. From 1,000, MariaDB turns an IN list into a
 // join, which no longer locks in key order.
 const ChunkSize = 500
-
-// A Scope is the mappings of one integration and one model type.
-type Scope struct {
-	IntegrationID uint64
-	Type          string
-}
-
-// A Mapping is what is stored for an external ID. With no Key and no Tombstone it is nothing: a placeholder
-// while its transaction lasts, and absent after that.
-type Mapping struct {
-	Key       string
-	Version   int64
-	Tombstone bool
-}
-
-// Live reports whether the mapping points at a row, be that row there or not.
-func (m Mapping) Live() bool { return m.Key != "" && !m.Tombstone }
-
-// Vacant reports whether there is no mapping.
-func (m Mapping) Vacant() bool { return m.Key == "" && !m.Tombstone }
-
-// An Entry is an external ID with its mapping and its row.
-type Entry struct {
-	ExternalID string
-	Mapping
-	Row *model.Row // nil if there is none; shared by the entries that point at one row
-
-	stored Mapping
-	exists bool
-}
-
-// Point makes row the entry's. Other entries that point at the same row see its new state.
-func (e *Entry) Point(row *model.Row) {
-	if e.Row == nil {
-		e.Row = row
-	}
-	*e.Row, e.Key = *row, row.Key
-}
-
-// Entries are sorted by external ID, so that every transaction takes its locks in the same order.
-type Entries []*Entry
-
-// NewEntries returns an empty entry for each distinct ID.
-func NewEntries(ids []string) Entries {
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	entries, slab := make(Entries, len(ids)), make([]Entry, len(ids))
-	for i, id := range ids {
-		slab[i].ExternalID, entries[i] = id, &slab[i]
-	}
-	return entries
-}
-
-// Find returns the entry for id, or nil.
-func (entries Entries) Find(id string) *Entry {
-	at, ok := slices.BinarySearchFunc(entries, id, func(e *Entry, id string) int { return cmp.Compare(e.ExternalID, id) })
-	if !ok {
-		return nil
-	}
-	return entries[at]
-}
-
-func (entries Entries) where(keep func(*Entry) bool) Entries {
-	return slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return !keep(e) })
-}
 
 func (s *Session) probe(scope Scope, entries Entries, selectList, lock string) dialect.Probe {
 	ids := make([]string, len(entries))
@@ -86,7 +24,9 @@ func (s *Session) probe(scope Scope, entries Entries, selectList, lock string) d
 	}
 	return dialect.Probe{
 		Select: selectList, Table: s.mappings, Column: "external_id", Values: ids, Primary: true, Lock: lock,
-		Where: dialect.SQL{"integration_id = ", dialect.Bind(scope.IntegrationID), " AND internal_type = ", dialect.Bind(scope.Type)},
+		Where: dialect.SQL{
+			"integration_id = ", s.Traits.Opaque, dialect.Bind(scope.IntegrationID), " AND internal_type = ", s.Traits.Opaque, dialect.Bind(scope.Type),
+		},
 	}
 }
 
@@ -120,12 +60,28 @@ func (r *mappingReader) entry() (*Entry, error) {
 	return e, nil
 }
 
+// A Hint is what a read without locks saw of some IDs a moment ago. It lets a write skip steps, and costs
+// only time if it has become wrong. The zero Hint knows nothing.
+type Hint struct {
+	Absent  bool // no ID had a mapping
+	Present bool // every ID had one
+	Whole   bool // every mapping that had a key had its row
+}
+
+// ErrOutrun means that an ID hinted to be absent was not. The write must be run again with no hint.
+var ErrOutrun = errors.New("integrations: another writer mapped the external ID first")
+
 // Lock locks the mappings of entries until the transaction ends, and reads them. It first claims each ID
-// that has none with a placeholder, so that every race for an ID is a wait for one row lock. If likely is
-// set, all of them were there a moment ago, and it claims only those that prove to be gone.
-func (s *Session) Lock(scope Scope, entries Entries, likely bool) error {
+// that has none with a placeholder, so that every race for an ID is a wait for one row lock.
+func (s *Session) Lock(scope Scope, entries Entries, hint Hint) error {
+	switch {
+	case s.Traits.SingleWriter: // the transaction has the only lock there is
+		return s.Peek(scope, entries)
+	case hint.Absent:
+		return s.insertNew(scope, entries)
+	}
 	for chunk := range slices.Chunk(entries, ChunkSize) {
-		if likely {
+		if hint.Present {
 			if err := s.read(scope, chunk, s.Traits.ForUpdate); err != nil {
 				return err
 			}
@@ -147,9 +103,7 @@ func (s *Session) claim(scope Scope, entries Entries) error {
 		return err
 	}
 	if s.Traits.CountsInserts && inserted == int64(len(entries)) {
-		for _, e := range entries {
-			e.exists = true
-		}
+		entries.markStored()
 		return nil
 	}
 	if err := s.read(scope, entries, s.Traits.ForUpdate); err != nil {
@@ -158,6 +112,28 @@ func (s *Session) claim(scope Scope, entries Entries) error {
 	if at := slices.IndexFunc(entries, func(e *Entry) bool { return !e.exists }); at >= 0 {
 		return fmt.Errorf("%w: %s did not store the external ID %q as it was given", ErrNotMigrated, s.Mappings, entries[at].ExternalID)
 	}
+	return nil
+}
+
+// insertNew inserts the mappings of entries, or returns [ErrOutrun] if any of their IDs has one.
+func (s *Session) insertNew(scope Scope, entries Entries) error {
+	for chunk := range slices.Chunk(entries, ChunkSize) {
+		outrun := false
+		err := s.raw(dialect.SQL{s.insertMappings(scope, chunk), s.Traits.SkipExisting}, func(db *gorm.DB) error {
+			_, err := s.send(db)
+			if outrun = s.Classify(err) == dialect.Duplicate || err == nil && db.RowsAffected != int64(len(chunk)); outrun {
+				return nil // a race is no error to log
+			}
+			return err
+		})
+		if outrun {
+			return ErrOutrun
+		}
+		if err != nil {
+			return err
+		}
+	}
+	entries.markStored()
 	return nil
 }
 
@@ -179,36 +155,53 @@ func (s *Session) read(scope Scope, entries Entries, lock string) error {
 	}, &r.id, &r.key, &r.version, &r.tombstone)
 }
 
-// Save stores the mappings of locked entries as they now stand. No placeholder outlives it.
+// Save stores the mappings of entries as they now stand. No placeholder outlives it. An entry that was not
+// locked must be a new one; if it proves not to be, the error is [ErrOutrun].
 func (s *Session) Save(scope Scope, entries Entries) error {
-	for chunk := range slices.Chunk(entries.where((*Entry).Vacant), ChunkSize) {
-		if _, err := s.Exec(s.Dialect.Delete(s.probe(scope, chunk, "", ""))); err != nil {
+	var fresh, vacated, changed, revived Entries
+	for _, e := range entries {
+		switch {
+		case !e.exists && e.Vacant():
+		case !e.exists:
+			fresh = append(fresh, e)
+		case e.Vacant():
+			vacated = append(vacated, e)
+		case e.stored.Tombstone && !e.Tombstone:
+			revived = append(revived, e)
+		case e.Mapping != e.stored:
+			changed = append(changed, e)
+		}
+	}
+	var statements []dialect.SQL
+	for chunk := range slices.Chunk(vacated, ChunkSize) {
+		statements = append(statements, s.Dialect.Delete(&s.mappingTable, s.mappingValues(scope, chunk)[:mappingKeyParts]))
+	}
+	// A mapping that replaces a tombstone is a new one, so it gets the last column too.
+	for i, group := range []Entries{changed, revived} {
+		for chunk := range slices.Chunk(group, ChunkSize) {
+			values := s.mappingValues(scope, chunk)
+			set := values[mappingKeyParts : len(values)-1+i]
+			statements = append(statements, dialect.Update(s.Dialect, &s.mappingTable, values[:mappingKeyParts], set)...)
+		}
+	}
+	for _, statement := range statements {
+		if _, err := s.Exec(statement); err != nil {
 			return err
 		}
 	}
-	overwrite := s.Dialect.Overwrite(func(proposed func(string) string) string {
-		old := s.Dialect.Quote(s.Mappings.Table) + "."
-		// A mapping that replaces a tombstone is a new one. This comes first, as MySQL assigns in order.
-		return "created_at = CASE WHEN " + old + "tombstoned_at IS NOT NULL AND " + proposed("tombstoned_at") + " IS NULL" +
-			" THEN " + proposed("created_at") + " ELSE " + old + "created_at END" +
-			", internal_id = " + proposed("internal_id") + ", version = " + proposed("version") +
-			", tombstoned_at = " + proposed("tombstoned_at") + ", updated_at = " + proposed("updated_at")
-	})
-	for chunk := range slices.Chunk(entries.where(func(e *Entry) bool { return !e.Vacant() && e.Mapping != e.stored }), ChunkSize) {
-		if _, err := s.Exec(dialect.SQL{s.insertMappings(scope, chunk), overwrite}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.insertNew(scope, fresh)
 }
 
-// insertMappings serves Save as well as claim: an INSERT finds its row by the primary key, whatever a
-// planner thinks of the table.
 func (s *Session) insertMappings(scope Scope, entries Entries) dialect.SQL {
+	return dialect.Insert(s.Dialect, s.mappings, s.mappingValues(scope, entries))
+}
+
+// mappingValues returns the values of entries for each of storedColumns.
+func (s *Session) mappingValues(scope Scope, entries Entries) []dialect.Values {
 	var now, integration, mappingType any = s.now(), scope.IntegrationID, scope.Type
-	columns := make([]dialect.Values, len(mappingTable))
-	for c, column := range mappingTable {
-		columns[c] = dialect.Values{Column: column, Each: make([]any, len(entries))}
+	columns, slab := make([]dialect.Values, len(storedColumns)), make([]any, len(storedColumns)*len(entries))
+	for c, column := range storedColumns {
+		columns[c] = dialect.Values{Column: column, Each: slab[c*len(entries):][:len(entries)]}
 	}
 	for i, e := range entries {
 		var version, tombstonedAt any
@@ -222,18 +215,28 @@ func (s *Session) insertMappings(scope Scope, entries Entries) dialect.SQL {
 			columns[c].Each[i] = value
 		}
 	}
-	return dialect.Insert(s.Dialect, s.mappings, columns)
+	return columns
 }
 
-var mappingTable = []dialect.Column{
+const mappingKeyParts = 3
+
+var storedColumns = []dialect.Column{
 	{Quoted: "integration_id", Cast: "bigint", Family: dialect.Integer},
 	{Quoted: "external_id", Cast: "text"},
 	{Quoted: "internal_type", Cast: "text"},
 	{Quoted: "internal_id", Cast: "text"},
 	{Quoted: "version", Cast: "bigint", Family: dialect.Integer},
 	{Quoted: "tombstoned_at", Cast: "timestamptz", Family: dialect.Instant},
-	{Quoted: "created_at", Cast: "timestamptz", Family: dialect.Instant},
 	{Quoted: "updated_at", Cast: "timestamptz", Family: dialect.Instant},
+	{Quoted: "created_at", Cast: "timestamptz", Family: dialect.Instant},
+}
+
+func newMappingTable(d dialect.Dialect, name dialect.Name) dialect.Table {
+	key := make([]dialect.KeyPart, mappingKeyParts)
+	for i := range key {
+		key[i].Column = storedColumns[i]
+	}
+	return dialect.NewTable(d, name, key, true)
 }
 
 // now is GORM's time. Some dialectors round that to milliseconds, which would put a mapping before a moment
@@ -259,7 +262,7 @@ func (s *Session) ExternalIDs(scope Scope, keys []string, latest bool) (map[stri
 	)
 	p := dialect.Probe{
 		Select: "external_id, internal_id, created_at", Table: s.mappings, Column: "internal_id",
-		Where: scope.liveMappings(""),
+		Where: s.liveMappings(scope, ""),
 	}
 	if latest {
 		p.Lock = s.Traits.Latest
@@ -285,8 +288,8 @@ func (s *Session) ExternalIDs(scope Scope, keys []string, latest bool) (map[stri
 }
 
 // liveMappings is the condition for a search by internal_id. An IntegrationID of zero stands for any.
-func (scope Scope) liveMappings(prefix string) dialect.SQL {
-	condition := dialect.SQL{prefix + "internal_type = ", dialect.Bind(scope.Type), " AND " + prefix + "tombstoned_at IS NULL"}
+func (s *Store) liveMappings(scope Scope, prefix string) dialect.SQL {
+	condition := dialect.SQL{prefix + "internal_type = ", s.Traits.Opaque, dialect.Bind(scope.Type), " AND " + prefix + "tombstoned_at IS NULL"}
 	if scope.IntegrationID == 0 {
 		return condition
 	}

@@ -125,9 +125,8 @@ func scanJoins(db *gorm.DB, rows *sql.Rows, row *model.Row) {
 	}
 }
 
-// Glance fills entries with their mappings and rows as they were at one instant, without locks. It reports
-// what settled then says, and whether every ID had a mapping. An error only makes both false.
-func (s *Session) Glance(t *Table, integrationID uint64, entries Entries, settled func() bool) (done, mapped bool) {
+// Glance fills entries with their mappings and rows as they were at one instant, without locks.
+func (s *Session) Glance(t *Table, integrationID uint64, entries Entries) (Hint, error) {
 	read := func(s *Session) error { return s.join(t, integrationID, entries, true, "") }
 	var err error
 	if len(entries) <= ChunkSize {
@@ -136,9 +135,13 @@ func (s *Session) Glance(t *Table, integrationID uint64, entries Entries, settle
 		err = s.snapshot(read)
 	}
 	if err != nil {
-		return false, false
+		return Hint{}, err
 	}
-	return settled(), !slices.ContainsFunc(entries, func(e *Entry) bool { return !e.exists })
+	hint := Hint{Absent: true, Present: true, Whole: true}
+	for _, e := range entries {
+		hint = Hint{hint.Absent && !e.exists, hint.Present && e.exists, hint.Whole && (e.Key == "" || e.Row != nil)}
+	}
+	return hint, nil
 }
 
 // Resolve fills entries with their rows, as the caller's conditions find them.
@@ -176,15 +179,15 @@ func (s *Session) join(t *Table, integrationID uint64, entries Entries, deleted 
 
 // Hold locks and reads the mappings of entries, as Lock does, and then their rows. Always taking the
 // mapping before the row keeps transactions from deadlocking.
-func (s *Session) Hold(t *Table, integrationID uint64, entries Entries, likely bool) error {
-	if likely && len(entries) == 1 && t.Model != nil {
+func (s *Session) Hold(t *Table, integrationID uint64, entries Entries, hint Hint) error {
+	if hint.Present && len(entries) == 1 && t.Model != nil {
 		// One statement does for both, unless it finds no row: that may only be newer than its snapshot.
 		if err := s.join(t, integrationID, entries, true, s.Traits.ForUpdate); err != nil || entries[0].Row != nil {
 			return err
 		}
-		entries[0].Mapping, entries[0].exists, likely = Mapping{}, false, false
+		entries[0].Mapping, entries[0].exists, hint = Mapping{}, false, Hint{}
 	}
-	if err := s.Lock(Scope{integrationID, t.Type}, entries, likely); err != nil {
+	if err := s.Lock(Scope{integrationID, t.Type}, entries, hint); err != nil {
 		return err
 	}
 	var keys []string

@@ -142,9 +142,13 @@ func (s *Session) notMapped(t *Table, integrationID uint64) dialect.SQL {
 	return dialect.SQL{
 		"NOT EXISTS (SELECT 1 FROM ", s.mappings, " AS " + mappingAlias + " WHERE " + internalID + " = ",
 		s.Dialect.Collate(t.KeyText, t.internalID), s.sameKey(t, internalID, t.IntegerKey()),
-		" AND ", Scope{integrationID, t.Type}.liveMappings(mappingAlias + "."), ")",
+		" AND ", s.liveMappings(Scope{integrationID, t.Type}, mappingAlias+"."), correlated(t.KeySQL[0]), ")",
 	}
 }
+
+// correlated ties a subquery to the outer row by something other than an equality. MariaDB would otherwise
+// be free to copy the whole inner table for every page.
+func correlated(outerColumn string) string { return " AND " + outerColumn + " IS NOT NULL" }
 
 // sameKey adds, unless it is certain already, that text is a row's key byte for byte.
 func (s *Session) sameKey(t *Table, text string, certain bool) string {

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"errors"
-	"sync"
 
 	"gorm.io/gorm"
 
@@ -22,20 +20,32 @@ func (s *Session) Query(query dialect.SQL, each func() error, dest ...any) error
 
 // Exec runs a statement that returns no rows.
 func (s *Session) Exec(statement dialect.SQL) (affected int64, err error) {
+	err = s.raw(statement, func(db *gorm.DB) error {
+		_, err := s.send(db)
+		affected = db.RowsAffected
+		return err
+	})
+	return affected, err
+}
+
+// raw builds a statement, and has run send it in place of GORM's callback for raw SQL.
+func (s *Session) raw(statement dialect.SQL, run func(db *gorm.DB) error) error {
 	db := s.DB()
 	statement.Build(db.Statement)
-	err = execute(db.Callback().Raw(), db, &step{name: stepRaw, run: func(db *gorm.DB) error {
-		_, err := s.send(db)
-		return err
-	}})
-	return db.RowsAffected, err
+	return execute(db.Callback().Raw(), db, &step{name: stepRaw, run: run})
 }
 
 // send executes the SQL that db has built.
 func (s *Session) send(db *gorm.DB) (sql.Result, error) {
 	stmt := db.Statement
 	query, args := s.inline(stmt)
-	result, err := unprepared(stmt.ConnPool).ExecContext(stmt.Context, query, args...)
+	var result sql.Result
+	var err error
+	if prepared := s.prepared(db); prepared != nil {
+		result, err = prepared.ExecContext(stmt.Context, args...)
+	} else {
+		result, err = unprepared(stmt.ConnPool).ExecContext(stmt.Context, query, args...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -47,15 +57,15 @@ func (s *Session) send(db *gorm.DB) (sql.Result, error) {
 // results must not travel as text, in which MySQL rounds a FLOAT to six digits.
 func (s *Session) fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) (err error) {
 	stmt := db.Statement
-	pool, query, args := unprepared(stmt.ConnPool), stmt.SQL.String(), stmt.Vars
+	query, args := stmt.SQL.String(), stmt.Vars
 	if textual {
 		query, args = s.inline(stmt)
 	}
 	var rows *sql.Rows
-	if prepared := s.prepared(stmt.Context, pool, query); prepared != nil {
+	if prepared := s.prepared(db); prepared != nil {
 		rows, err = prepared.QueryContext(stmt.Context, args...)
 	} else {
-		rows, err = pool.QueryContext(stmt.Context, query, args...)
+		rows, err = unprepared(stmt.ConnPool).QueryContext(stmt.Context, query, args...)
 	}
 	if err != nil {
 		return err
@@ -96,44 +106,4 @@ func unprepared(pool gorm.ConnPool) gorm.ConnPool {
 		return unprepared(prepared.Tx)
 	}
 	return pool
-}
-
-// statementCache keeps the first statements that it is asked for, and no more. They close with their pool.
-type statementCache struct {
-	mu     sync.RWMutex
-	byText map[statementKey]*sql.Stmt
-}
-
-type statementKey struct {
-	pool  *sql.DB
-	query string
-}
-
-const maxCachedStatements = 256
-
-// prepared returns a statement for query, or nil if it is to run unprepared.
-func (s *Session) prepared(ctx context.Context, pool gorm.ConnPool, query string) *sql.Stmt {
-	db, ok := pool.(*sql.DB)
-	if !ok || !s.Traits.CacheStatements {
-		return nil
-	}
-	c, key := &s.statements, statementKey{db, query}
-	c.mu.RLock()
-	stmt, full := c.byText[key], len(c.byText) >= maxCachedStatements
-	c.mu.RUnlock()
-	if stmt != nil || full {
-		return stmt
-	}
-	stmt, err := db.PrepareContext(ctx, query)
-	if err != nil {
-		return nil // running it will report the error
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byText[key] != nil {
-		_ = stmt.Close()
-		return c.byText[key]
-	}
-	c.byText[key] = stmt
-	return stmt
 }

@@ -34,11 +34,12 @@ type Store struct {
 	Collation              string
 	MaxIDLength            int
 
-	mappings   string   // quoted
-	models     sync.Map // reflect.Type to *model.Model
-	tables     sync.Map // *model.Model to *Table
-	statements statementCache
-	writer     chan struct{} // held by the plugin's open transaction, on a database with a single writer
+	mappings     string // quoted
+	mappingTable dialect.Table
+	models       sync.Map // reflect.Type to *model.Model
+	tables       sync.Map // *model.Model to *Table
+	statements   statementCache
+	writer       chan struct{} // held by the plugin's open transaction, on a database with a single writer
 }
 
 const pluginName = "integrations:store"
@@ -53,7 +54,7 @@ func New(d dialect.Dialect, integrations, mappings string) *Store {
 		statements:   statementCache{byText: map[statementKey]*sql.Stmt{}},
 		writer:       make(chan struct{}, 1),
 	}
-	s.mappings = s.Mappings.Quoted(d)
+	s.mappings, s.mappingTable = s.Mappings.Quoted(d), newMappingTable(d, s.Mappings)
 	return s
 }
 
@@ -68,6 +69,7 @@ type Session struct {
 	chain   *gorm.DB // as the caller gave it
 	base    *gorm.DB // with none of the caller's conditions
 	primary bool
+	noGaps  bool
 }
 
 // Open starts a Session that reads. The caller's conditions apply to its queries on their tables.
@@ -156,6 +158,9 @@ func (s *Session) filtered() *gorm.DB {
 	db.Statement.Table = ""
 	return db
 }
+
+// Config is GORM's configuration, as the caller has it.
+func (s *Session) Config() *gorm.Config { return s.base.Config }
 
 // CallerContext is the context of the caller's *gorm.DB. In a hook it is that of the call that ran the hook.
 func (s *Session) CallerContext() context.Context { return s.chain.Statement.Context }

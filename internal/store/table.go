@@ -26,8 +26,10 @@ type Table struct {
 
 	comparisons []model.Comparison // by field
 	selectList  string
-	hasFloat32  bool
-	expires     time.Time
+	// returning is a clause for the whole row, or "" if a hook or trigger may still change the row after that.
+	returning  string
+	hasFloat32 bool
+	expires    time.Time
 }
 
 // catalogTTL is how long a change to a column's type can go unnoticed.
@@ -88,6 +90,9 @@ func (s *Session) Table(m *model.Model) (*Table, error) {
 	}
 	t.setKey(s.Dialect, key)
 	t.selectList = t.Alias + "." + strings.Join(selected, ","+t.Alias+".")
+	if hooks := m.Schema; !t.columns[0].Table.Triggers && !hooks.AfterCreate && !hooks.AfterUpdate && !hooks.AfterSave && !hooks.AfterFind {
+		t.returning = " RETURNING " + strings.Join(selected, ",")
+	}
 	if at := slices.IndexFunc(m.Fields, func(f *model.Field) bool { return f.AutoCreateTime > 0 }); at >= 0 {
 		t.createdAt = t.Alias + "." + t.column(m.Fields[at]).Quoted
 	}
@@ -136,6 +141,13 @@ func (t *Table) Column(name string) (dialect.Column, error) {
 }
 
 func (t *Table) column(f *model.Field) dialect.Column { return t.comparisons[f.Index].Column }
+
+// Inert reports whether creating a row with a generated key runs no code of the user's and waits for no
+// other row, so that doing it and rolling it back goes unnoticed.
+func (t *Table) Inert() bool {
+	hooks := t.Model.Schema
+	return t.returning != "" && !t.columns[0].Table.UniqueIndex && !hooks.BeforeCreate && !hooks.BeforeUpdate && !hooks.BeforeSave
+}
 
 // Changed returns those of the fields that, written from given, would change the stored row.
 func (s *Session) Changed(t *Table, fields []*model.Field, given reflect.Value, stored *model.Row) []*model.Field {

@@ -41,13 +41,22 @@ func (s *Session) Transact(fn func(tx *Session) error) error {
 	})
 }
 
+// ExpectingRows returns the session for a transaction that will lock only rows that exist. That needs no
+// isolation level of its own, which saves a round trip.
+func (s *Session) ExpectingRows() *Session {
+	expecting := *s
+	expecting.noGaps = true
+	return &expecting
+}
+
 // LockForWriting takes the write lock of a database with a single writer. A transaction that reads first
 // cannot wait for that lock, and fails at once if another has it.
 func (s *Session) LockForWriting() error {
 	if !s.Traits.SingleWriter {
 		return nil
 	}
-	_, err := s.Exec(dialect.SQL{"DELETE FROM ", s.mappings, " WHERE false"})
+	// Sent as a query, for which SQLite's drivers start no goroutine.
+	err := s.raw(dialect.SQL{"DELETE FROM ", s.mappings, " WHERE false"}, func(db *gorm.DB) error { return s.scanAll(db, nil) })
 	if err != nil && s.Classify(err) == dialect.OtherFailure {
 		if missing := s.CheckFormat(); errors.Is(missing, ErrNotMigrated) {
 			return missing
@@ -115,7 +124,10 @@ func (s *Session) own(fn func(tx *Session) error) error {
 			return s.Ctx.Err()
 		}
 	}
-	return s.begin(&sql.TxOptions{Isolation: s.Traits.Isolation}, fn)
+	if s.noGaps {
+		return s.begin(nil, fn)
+	}
+	return s.begin(&sql.TxOptions{Isolation: s.Traits.GaplessIsolation}, fn)
 }
 
 // snapshot runs fn on a view of the database that does not change between its statements.
@@ -128,7 +140,7 @@ func (s *Session) snapshot(fn func(tx *Session) error) error {
 }
 
 func (s *Session) begin(options *sql.TxOptions, fn func(tx *Session) error) error {
-	base := s.base.Session(&gorm.Session{NewDB: true, Context: s.Ctx})
+	base := s.base.Session(&gorm.Session{NewDB: true, Context: s.Ctx, SkipDefaultTransaction: true})
 	// Begin runs no callbacks, and the handle of an AfterFind hook points at the replica that was read.
 	if toPrimary := base.Callback().Create().Get("gorm:db_resolver"); toPrimary != nil {
 		toPrimary(base)
@@ -140,13 +152,15 @@ func (s *Session) begin(options *sql.TxOptions, fn func(tx *Session) error) erro
 	}, options)
 }
 
+const savepointPrefix = "integrations_savepoint_"
+
 var savepoints atomic.Uint64
 
 // Savepoint runs fn so that its failure undoes only its own writes. It sends its own statements:
 // GORM's nested transactions do not roll back on a cancelled context and can be switched off, and some of
 // its dialectors drop savepoint errors.
 func (s *Session) Savepoint(fn func(tx *Session) error) (err error) {
-	name := "integrations_" + strconv.FormatUint(savepoints.Add(1), 36)
+	name := savepointPrefix + strconv.FormatUint(savepoints.Add(1), 36)
 	if _, err := s.Exec(dialect.SQL{"SAVEPOINT ", name}); err != nil {
 		return err
 	}

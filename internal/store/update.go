@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"reflect"
 	"slices"
 
@@ -92,18 +93,39 @@ func (s *Session) update(db *gorm.DB, t *Table, writes []*Write, listed []*model
 			return err
 		}
 		for _, c := range chunks {
-			switch key, set := c.columns[:len(t.Key)], c.columns[len(t.Key):]; {
-			case len(set) == 0:
-			case len(c.writes) == 1:
-				statements = append(statements, dialect.UpdateRow(&t.Table, key, set, 0))
-			default:
-				statements = append(statements, s.Dialect.Update(&t.Table, key, set)...)
+			if key, set := c.columns[:len(t.Key)], c.columns[len(t.Key):]; len(set) > 0 {
+				statements = append(statements, dialect.Update(s.Dialect, &t.Table, key, set)...)
 			}
 		}
 	}
+	return s.sendUpdates(db, t, statements, writes)
+}
+
+func (s *Session) sendUpdates(db *gorm.DB, t *Table, statements []dialect.SQL, writes []*Write) error {
+	if !s.Traits.UpdateReturns || t.returning == "" {
+		return s.sendAll(db, statements, func(db *gorm.DB, _ int) error {
+			_, err := s.send(db)
+			return err
+		})
+	}
+	byKey := make(map[string]*Write, len(writes))
+	for _, w := range writes {
+		byKey[w.key] = w
+	}
+	for i := range statements {
+		statements[i] = append(statements[i], t.returning)
+	}
+	scanner := t.Model.NewScanner(s.Ctx)
 	return s.sendAll(db, statements, func(db *gorm.DB, _ int) error {
-		_, err := s.send(db)
-		return err
+		return s.fetch(db, true, func(rows *sql.Rows) error {
+			row, err := scanner.Scan(rows, t.Model.New())
+			if row != nil && byKey[row.Key] != nil {
+				w := byKey[row.Key]
+				t.Model.Load(w.Draft, row.Value)
+				row.Value, w.Row, w.returned = w.Draft, row, t.returnsState(w)
+			}
+			return err
+		})
 	})
 }
 

@@ -20,7 +20,8 @@ type Write struct {
 	// Fields are the columns that an update must write, besides those that hooks change.
 	Fields []*model.Field
 
-	key string
+	key      string
+	returned bool
 }
 
 // maxStatementBytes keeps a statement well inside MariaDB's default packet limit of 16 MB.
@@ -138,18 +139,22 @@ func (s *Session) sendAll(db *gorm.DB, statements []dialect.SQL, send func(db *g
 			statement.Build(db.Statement)
 			return send(db, i)
 		}
-		raw := s.DB()
-		statement.Build(raw.Statement)
-		err := execute(raw.Callback().Raw(), raw, &step{name: stepRaw, run: func(db *gorm.DB) error { return send(db, i) }})
-		if err != nil {
+		if err := s.raw(statement, func(db *gorm.DB) error { return send(db, i) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Reload sets each write's Row to what the database now holds, after its rounding, defaults and triggers.
+// returnsState reports whether RETURNING tells all about a written row. It does not say if it is soft-deleted.
+func (t *Table) returnsState(w *Write) bool {
+	return t.returning != "" && (t.Model.SoftDelete == nil || t.Model.SoftDelete.IsZero(w.Draft))
+}
+
+// Reload sets each write's Row to what the database now holds, after its rounding, defaults, triggers and
+// hooks, unless the write has already returned that.
 func (s *Session) Reload(t *Table, writes []*Write) error {
+	writes = slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return w.returned })
 	keys := make([]string, len(writes))
 	for i, w := range writes {
 		keys[i] = w.key

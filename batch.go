@@ -60,9 +60,12 @@ func (b *batch) commit() error {
 	if len(b.valid) == 0 {
 		return nil
 	}
-	done, hint := b.glance(b.valid)
-	if done {
-		return nil
+	var hint store.Hint
+	if !b.surelyWrites() {
+		var done bool
+		if done, hint = b.glance(b.valid); done {
+			return nil
+		}
 	}
 	err := b.run(b.valid, hint)
 	if !isBlamed(err) {
@@ -72,6 +75,21 @@ func (b *batch) commit() error {
 		return b.reject(b.valid[0], err)
 	}
 	return unblamed(b.transact(b.session, b.isolate))
+}
+
+// surelyWrites glances at a few records of a long batch, where the glance at all of them is wasted if any
+// must be written: with a single writer, a hint saves no step.
+func (b *batch) surelyWrites() bool {
+	const sampled, longBatch = 8, 128
+	if !b.session.Traits.SingleWriter || len(b.valid) < longBatch {
+		return false
+	}
+	sample := make([]*record, sampled)
+	for i := range sample {
+		sample[i] = b.valid[i*(len(b.valid)-1)/(sampled-1)]
+	}
+	done, _ := b.glance(sample)
+	return !done
 }
 
 // isolate halves the batch under savepoints until each bad record stands alone, which costs a few

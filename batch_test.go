@@ -32,7 +32,7 @@ func TestBatchTakesAFewStatements(t *testing.T) {
 		for _, step := range []struct {
 			text       string
 			statements int
-		}{{"new", 11}, {"changed", 9}, {"changed", 1}} {
+		}{{"new", 11}, {"changed", 9}, {"changed", 2}} {
 			a.log.Statements()
 			a.batch(numbered(500, func(i int) *Ticket { return &Ticket{Title: fmt.Sprint(step.text, i)} }), title)
 			if n := len(a.log.Statements()); n > step.statements {

@@ -2,10 +2,17 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
 
 	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/locker/redislock"
 )
 
 const workers = 16
@@ -49,11 +56,34 @@ func loads(b *bench, r *report) {
 	}
 	add("a poll where 5% changed", c.stored(pageSize, 20), c.batch(integrations.Updated), plain)
 
+	must(b.db.DB()).SetMaxIdleConns(workers) // or both would spend their time connecting
+	must(b.bare.DB()).SetMaxIdleConns(workers)
 	batch, single := c.batch(0), c.single(0)
 	add("16 workers, disjoint batches of 100", c.fresh(workers*100), atOnce(false, batch), atOnce(false, plain))
 	add("16 workers, the same batch of 100", c.fresh(100), atOnce(true, batch), atOnce(true, plain))
 	add("16 workers, disjoint single upserts", c.fresh(workers*20), atOnce(false, single), atOnce(false, plain))
 	add("16 workers, the same single upserts", c.fresh(20), atOnce(true, single), atOnce(true, plain))
+	withoutRedis(c, r)
+}
+
+// withoutRedis compares single upserts whose Redis never answers with those whose Redis does. The mean over
+// ten seconds takes in the stalls, which a median would hide.
+func withoutRedis(c *contest[Ticket], r *report) {
+	frozen := must(new(net.ListenConfig).Listen(c.ctx, "tcp", "127.0.0.1:0"))
+	defer frozen.Close()
+	client := redis.NewClient(&redis.Options{Addr: frozen.Addr().String()})
+	defer client.Close()
+	cutOff := must(gorm.Open(c.Dialector(), &gorm.Config{Logger: logger.Discard}))
+	defer must(cutOff.DB()).Close()
+	check(cutOff.Use(integrations.Plugin{Locker: redislock.New(client)}))
+	var calls [2]float64
+	for i, db := range []*gorm.DB{c.db, cutOff} {
+		for start := time.Now(); time.Since(start) < 10*time.Second; calls[i]++ {
+			c.next++
+			must(c.in.UpsertByExternalID(c.ctx, db, c.id(c.next), c.row(c.next, 0), c.fields))
+		}
+	}
+	r.add("× with Redis up", "single create, Redis frozen", calls[1]/calls[0])
 }
 
 func inBatches[T any](size int, m method[T]) method[T] {

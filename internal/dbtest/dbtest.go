@@ -8,6 +8,8 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	mathrand "math/rand/v2"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"testing"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 	"gorm.io/driver/mysql"
 	"gorm.io/driver/postgres"
 	"gorm.io/driver/sqlite"
@@ -126,6 +129,42 @@ func (d Database) With(params string) Database {
 	return d
 }
 
+// Address returns the host and port of the database's server.
+func (d Database) Address(tb testing.TB) string {
+	tb.Helper()
+	if d.InnoDB() {
+		config, err := mysqldriver.ParseDSN(d.DSN)
+		Must(tb, err)
+		return config.Addr
+	}
+	config, err := pgconn.ParseConfig(d.DSN)
+	Must(tb, err)
+	return net.JoinHostPort(config.Host, fmt.Sprint(config.Port))
+}
+
+// Through returns the database as reached at another address, such as a proxy's.
+func (d Database) Through(tb testing.TB, address string) Database {
+	tb.Helper()
+	if !strings.Contains(d.DSN, d.Address(tb)) {
+		Skip(tb, "the DSN does not give its server as host:port")
+	}
+	d.DSN = strings.Replace(d.DSN, d.Address(tb), address, 1)
+	return d
+}
+
+// FreeAddress returns a loopback address on which nothing listens. It is outside the range from which the
+// system picks the ports of outgoing connections.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	for {
+		address := fmt.Sprint("127.0.0.1:", 10_000+mathrand.N(10_000)) //nolint:gosec // Not a secret.
+		if listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", address); err == nil {
+			Must(tb, listener.Close())
+			return address
+		}
+	}
+}
+
 // Dialector returns a GORM dialector for the database.
 func (d Database) Dialector() gorm.Dialector {
 	switch {
@@ -135,6 +174,17 @@ func (d Database) Dialector() gorm.Dialector {
 		return mysql.Open(d.DSN)
 	}
 	return sqlite.Open(d.DSN)
+}
+
+// DialectorOn returns a GORM dialector for a pool that is already open.
+func (k Kind) DialectorOn(pool *sql.DB) gorm.Dialector {
+	switch {
+	case k == Postgres:
+		return postgres.New(postgres.Config{Conn: pool})
+	case k.InnoDB():
+		return mysql.New(mysql.Config{Conn: pool})
+	}
+	return &sqlite.Dialector{Conn: pool}
 }
 
 // Open returns a new handle, with a pool of its own as another process would have, and closes it when the
@@ -180,6 +230,12 @@ func Skip(tb testing.TB, reason string) {
 		tb.Fatalf("%s, and CI may not skip a server; use scripts/test", reason)
 	}
 	tb.Skip(reason)
+}
+
+// Thorough skips a test that starts servers or builds programs, unless scripts/test runs it.
+func Thorough(tb testing.TB) {
+	tb.Helper()
+	server(tb, "all")
 }
 
 // SaySkipped, called from TestMain, names the servers whose tests will not run. It writes to the terminal

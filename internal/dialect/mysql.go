@@ -161,6 +161,9 @@ func (mysql) RowsByKey(t *Table, keys []string, lock string) (from, where SQL, s
 	return SQL{t.Name, forcePrimary(t.Keyed)}, OneOf(t.KeySQL, tuples), lock
 }
 
+// PerRow ties the subquery to its row by more than an equality, which MariaDB cannot materialise.
+func (mysql) PerRow(outerColumn string) string { return " AND " + outerColumn + " IS NOT NULL" }
+
 // Duplicates groups by digest, because the server may compare only the start of a long value.
 func (mysql) Duplicates(text, table string) SQL {
 	return SQL{"SELECT MIN(", text, ") FROM ", table, " GROUP BY UNHEX(SHA2(", text, ", 256)) HAVING COUNT(*) > 1"}

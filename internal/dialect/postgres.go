@@ -156,6 +156,8 @@ func (postgres) Find(p Probe) SQL {
 	return SQL{"SELECT m.* FROM ", unnest(p.Values, "v"), ", LATERAL (", p.query("", SQL{" = v"}), " OFFSET 0", p.Lock, ") m"}
 }
 
+func (postgres) PerRow(string) string { return " OFFSET 0" }
+
 // rowOf is the row with the key in [KeyAlias]. OFFSET 0 keeps the planner from making a hash join of it.
 func rowOf(t *Table, lock string) SQL {
 	return SQL{"LATERAL (SELECT * FROM ", t.Name, " WHERE ", t.Match, " OFFSET 0", lock, ") AS ", t.Alias}

@@ -124,6 +124,8 @@ func isOneOf(texts []string) SQL {
 
 func (sqlite) Find(p Probe) SQL { return p.query("", isOneOf(p.Values)) }
 
+func (sqlite) PerRow(string) string { return "" }
+
 func (sqlite) JoinRows(source SQL, t *Table, outer bool, _ string) (SQL, string) {
 	return SQL{"(", source, ") AS ", sourceAlias, joinWord(outer, " CROSS JOIN "), t.Name, " ON ", t.Match}, ""
 }

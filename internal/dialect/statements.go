@@ -18,6 +18,9 @@ type Reads interface {
 	JoinRows(source SQL, t *Table, outer bool, lock string) (from SQL, suffix string)
 	// RowsByKey is a FROM list and a condition for the rows of t with the given keys, which are sorted.
 	RowsByKey(t *Table, keys []string, lock string) (from, where SQL, suffix string)
+	// PerRow ends the WHERE of a subquery so that it runs once for each outer row, by index. Left to
+	// themselves, planners with poor statistics read the whole inner table for each row or each page.
+	PerRow(outerColumn string) string
 	// Duplicates is a query for the values of an expression that more than one row of a table has.
 	Duplicates(text, table string) SQL
 }

@@ -20,15 +20,13 @@ const isLive = mappingAlias + ".tombstoned_at IS NULL AND " + mappingAlias + ".i
 
 // mappingPages walks, in primary-key order, the mappings of a scope that meet a condition.
 func (s *Session) mappingPages(scope Scope, condition dialect.SQL) iter.Seq2[[]Stored, error] {
-	var m Stored
+	m := Stored{IntegrationID: scope.IntegrationID}
+	filter := unestimated(dialect.SQL{"internal_type = ", dialect.Bind(scope.Type), " AND ", condition})
+	if scope.IntegrationID != 0 {
+		filter = append(filter, " AND integration_id <= ", dialect.Bind(scope.IntegrationID))
+	}
 	return pages(func() (page []Stored, more bool, err error) {
-		where := dialect.SQL{"internal_type = ", dialect.Bind(scope.Type), " AND ", condition}
-		switch {
-		case scope.IntegrationID != 0:
-			where = append(where, " AND integration_id = ", dialect.Bind(scope.IntegrationID), " AND external_id > ", dialect.Bind(m.ExternalID))
-		case m.IntegrationID != 0:
-			where = append(where, " AND ", dialect.After(s.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID}))
-		}
+		where := dialect.SQL{dialect.After(s.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID}), " AND ", filter}
 		err = s.Query(dialect.SQL{
 			"SELECT integration_id, external_id, internal_id, version, created_at, updated_at FROM ", s.mappings, " AS " + mappingAlias,
 			" WHERE ", where, " ORDER BY integration_id, external_id LIMIT ", strconv.Itoa(scanPage),
@@ -56,7 +54,7 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 		}
 	}
 	return s.mappingPages(Scope{Type: t.Type}, dialect.SQL{
-		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact, correlated(internalID), ")",
+		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact, s.Dialect.PerRow(internalID), ")",
 	})
 }
 
@@ -64,7 +62,7 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 func (s *Session) Overlap(from, to string) iter.Seq2[[]Stored, error] {
 	return s.mappingPages(Scope{Type: from}, dialect.SQL{
 		"EXISTS (SELECT 1 FROM ", s.mappings, " o WHERE o.integration_id = " + mappingAlias + ".integration_id",
-		" AND o.external_id = " + mappingAlias + ".external_id AND o.internal_type = ", dialect.Bind(to), correlated(mappingAlias + ".internal_id"), ")",
+		" AND o.external_id = " + mappingAlias + ".external_id AND o.internal_type = ", dialect.Bind(to), s.Dialect.PerRow(mappingAlias + ".internal_id"), ")",
 	})
 }
 

@@ -59,8 +59,8 @@ func (s *Session) selectKeys(t *Table, q selection, extra *extraColumn, each fun
 		delete(stmt.Clauses, "ORDER BY")
 		delete(stmt.Clauses, "FOR")
 		stmt.Preloads, stmt.SkipHooks = nil, true // there are no structs for them
-		if t.Model == nil && t.live != nil && !stmt.Unscoped && !q.deleted {
-			q.where = dialect.SQL{t.live, " AND ", q.where}
+		if t.live != nil && !stmt.Unscoped && !q.deleted {
+			q.where, q.deleted = dialect.SQL{unestimated(t.live), " AND ", q.where}, true
 		}
 		if err := q.build(db, t); err != nil {
 			return err
@@ -142,13 +142,15 @@ func (s *Session) notMapped(t *Table, integrationID uint64) dialect.SQL {
 	return dialect.SQL{
 		"NOT EXISTS (SELECT 1 FROM ", s.mappings, " AS " + mappingAlias + " WHERE " + internalID + " = ",
 		s.Dialect.Collate(t.KeyText, t.internalID), s.sameKey(t, internalID, t.IntegerKey()),
-		" AND ", s.liveMappings(Scope{integrationID, t.Type}, mappingAlias+"."), correlated(t.KeySQL[0]), ")",
+		" AND ", s.liveMappings(Scope{integrationID, t.Type}, mappingAlias+"."), s.Dialect.PerRow(t.KeySQL[0]), ")",
 	}
 }
 
-// correlated ties a subquery to the outer row by something other than an equality. MariaDB would otherwise
-// be free to copy the whole inner table for every page.
-func correlated(outerColumn string) string { return " AND " + outerColumn + " IS NOT NULL" }
+// unestimated hides a filter from the planner. One that expects few rows to pass would read and sort the
+// whole table for every page, and not walk the key's index.
+func unestimated(condition dialect.SQL) dialect.SQL {
+	return dialect.SQL{"CASE WHEN ", condition, " THEN true ELSE false END"}
+}
 
 // sameKey adds, unless it is certain already, that text is a row's key byte for byte.
 func (s *Session) sameKey(t *Table, text string, certain bool) string {

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+	"gorm.io/gorm/schema"
+
+	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/internal/store"
+)
+
+// connection is the flags that every command has.
+type connection struct {
+	DSN    string `env:"DATABASE_URL" help:"The database: postgres://…, mysql://…, user:password@tcp(host)/db, or a SQLite file." placeholder:"DSN"`
+	Prefix string `help:"The TablePrefix of your GORM naming strategy, for the plugin's two tables."`
+
+	source source
+}
+
+func (c *connection) open(ctx context.Context, plugin integrations.Plugin) (db *gorm.DB, err error) {
+	if c.DSN == "" {
+		return nil, errors.New("name a database with --dsn or DATABASE_URL")
+	}
+	if c.source.pool == nil {
+		if c.source, err = openSource(c.DSN); err != nil {
+			return nil, err
+		}
+	}
+	if err = c.source.pool.PingContext(ctx); err == nil {
+		db, err = gorm.Open(c.source.dialector, &gorm.Config{Logger: logger.Discard, NamingStrategy: schema.NamingStrategy{TablePrefix: c.Prefix}})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect: %w", err)
+	}
+	return db.WithContext(ctx), db.Use(plugin)
+}
+
+func (c *connection) close() error {
+	if c.source.pool == nil {
+		return nil
+	}
+	return c.source.pool.Close()
+}
+
+// tableArgs are what name a table and its mappings.
+type tableArgs struct {
+	Table string `arg:"" help:"The table, with its schema if need be."`
+	Key   string `help:"The key column, or several with commas between. Default: the primary key." placeholder:"COLUMN"`
+	Type  string `help:"The mappings' internal_type. Default: the table's name."`
+}
+
+func (a tableArgs) table() integrations.Table {
+	return integrations.Table{Name: a.Table, Key: a.Key, Type: a.Type}
+}
+
+// check refuses a table that cannot be scanned. It says so if no mapping has the table's type, which is
+// more often a wrong --type than a table of orphans.
+func (a tableArgs) check(ctx context.Context, db *gorm.DB, out *output) error {
+	s, err := store.Open(ctx, db)
+	if err != nil {
+		return err
+	}
+	t, err := s.Source(a.table())
+	if err != nil {
+		return err
+	}
+	var types []string
+	mappings := db.Model(&integrations.IntegrationMapping{}).Session(&gorm.Session{})
+	if err := mappings.Where("internal_type = ?", t.Type).Limit(1).Pluck("internal_type", &types).Error; err != nil || len(types) > 0 {
+		return err
+	}
+	if err := mappings.Distinct().Order("internal_type").Pluck("internal_type", &types).Error; err != nil {
+		return err
+	}
+	if len(types) == 0 {
+		out.note("no mapping has the type %s; there are no mappings at all", t.Type)
+	} else {
+		out.note("no mapping has the type %s; choose one with --type: %s", t.Type, strings.Join(types, ", "))
+	}
+	return nil
+}
+
+// findIntegration takes provider/name, an ID, or a name or provider that only one integration has.
+func findIntegration(ctx context.Context, db *gorm.DB, given string) (*integrations.Integration, error) {
+	s, err := store.Open(ctx, db)
+	if err == nil {
+		err = s.CheckFormat()
+	}
+	var all []*integrations.Integration
+	if err == nil {
+		err = db.Order("id").Find(&all).Error
+	}
+	if err != nil {
+		return nil, err
+	}
+	matches := slices.DeleteFunc(slices.Clone(all), func(in *integrations.Integration) bool {
+		names := []string{in.Provider + "/" + in.Name, in.Provider + ":" + in.Name, strconv.FormatUint(in.ID, 10), in.Name, in.Provider}
+		return !slices.Contains(names, given)
+	})
+	switch len(matches) {
+	case 0:
+		return nil, fmt.Errorf("there is no integration %q; there are: %s", given, describe(all))
+	case 1:
+		return matches[0], nil
+	}
+	return nil, fmt.Errorf("%q could be any of these integrations; give provider/name: %s", given, describe(matches))
+}
+
+func describe(all []*integrations.Integration) string {
+	const most = 20
+	var names []string
+	for _, in := range all[:min(len(all), most)] {
+		names = append(names, fmt.Sprintf("%s/%s (%d)", in.Provider, in.Name, in.ID))
+	}
+	if len(all) > most {
+		names = append(names, fmt.Sprint("and ", len(all)-most, " more"))
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
+}

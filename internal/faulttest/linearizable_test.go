@@ -1,0 +1,164 @@
+//go:build unix
+
+package faulttest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+	"gorm.io/gorm"
+
+	"github.com/gorm-integrations/integrations"
+	. "github.com/gorm-integrations/integrations/internal/dbtest"
+	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/locker/redislock"
+)
+
+const (
+	historyWorkers = 4
+	historyCalls   = 12 // for each worker
+)
+
+// noLock is a Locker that lets everyone in.
+type noLock struct{}
+
+func (noLock) Lock(context.Context, string, time.Duration) (func(context.Context) error, error) {
+	return func(context.Context) error { return nil }, nil
+}
+
+func randomCall(random *rand.Rand) call {
+	c := call{Verb: verbs[random.IntN(len(verbs))], Row: spareKeys + random.UintN(spareRows), Records: make([]record, 1)}
+	if c.Verb == "batch" {
+		c.Records = make([]record, 2+random.IntN(2))
+	}
+	for i := range c.Records {
+		c.Records[i] = record{ID: random.IntN(idCount), Value: []string{"x", "y", "z"}[random.IntN(3)], Version: random.Int64N(2) * random.Int64N(6)}
+	}
+	return c
+}
+
+// perform makes a call on the model T.
+func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrations.Integration, c call) (answers []answer, err error) {
+	records := make([]integrations.Record, len(c.Records))
+	for i, r := range c.Records {
+		records[i] = integrations.Record{ExternalID: fmt.Sprint(r.ID), Row: &T{Owner: r.Value}, Version: r.Version}
+	}
+	id, row, version := records[0].ExternalID, records[0].Row, integrations.AtVersion(records[0].Version)
+	results := make([]integrations.Result, 1)
+	var key string
+	switch c.Verb {
+	case "upsert":
+		results[0], err = in.UpsertByExternalID(ctx, db, id, row, []string{"Owner"}, version)
+	case "batch":
+		results, err = in.UpsertManyByExternalID(ctx, db, records, []string{"Owner"})
+	case "resolve":
+		if err = in.ResolveMapping(ctx, db, id, row); errors.Is(err, gorm.ErrRecordNotFound) {
+			return []answer{{}}, nil
+		}
+	case "delete":
+		results[0], err = in.DeleteByExternalID(ctx, db, id, row, version)
+		return []answer{{Outcome: results[0].Outcome}}, err
+	case "claim":
+		err = in.MapExternalID(ctx, db, id, &T{ID: c.Row})
+		if claim, lost := errors.AsType[*integrations.ClaimError](err); lost {
+			key, err = claim.ClaimedBy, nil
+		}
+		return []answer{{Displaced: key}}, err
+	case "remap":
+		key, err = in.RemapExternalID(ctx, db, id, &T{ID: c.Row})
+		return []answer{{Displaced: key}}, err
+	case "unmap":
+		return []answer{{}}, in.UnmapExternalID(ctx, db, id, row)
+	}
+	for i, result := range results {
+		a := answer{Outcome: result.Outcome}
+		if stored := Plain(*records[i].Row.(*T)); stored.ID != 0 {
+			a.Row, a.Value = stored.ID, stored.Owner
+		}
+		answers = append(answers, a)
+	}
+	return answers, err
+}
+
+// linearizable records one concurrent history, ending with a look at every row, and checks it. A call that
+// fails has rolled back, so it is left out, and its error is returned.
+func linearizable[T Plain | Hooked](ctx context.Context, t *testing.T, dbs []*gorm.DB, in *integrations.Integration, seed uint64) (bool, error) {
+	t.Helper()
+	Exec(t, dbs[0], "DELETE FROM integration_mappings", "DELETE FROM plains", "DELETE FROM hookeds")
+	for row := range uint(spareRows) {
+		Must(t, dbs[0].Create(&T{ID: spareKeys + row}).Error)
+	}
+	start := time.Now()
+	histories, errs := make([][]porcupine.Operation, len(dbs)), make([]error, len(dbs))
+	Together(t, len(dbs), func(w int) error {
+		random := rand.New(rand.NewPCG(seed, uint64(w)))
+		for range historyCalls {
+			c, began := randomCall(random), time.Since(start)
+			answers, err := perform[T](ctx, dbs[w], in, c)
+			if errs[w] = errors.Join(errs[w], err); err == nil {
+				histories[w] = append(histories[w], porcupine.Operation{ClientId: w, Input: c, Output: answers, Call: int64(began), Return: int64(time.Since(start))})
+			}
+		}
+		return nil
+	})
+	var rows []answer
+	Must(t, dbs[0].Model(new(T)).Select("id AS row_key, owner AS value").Order("id").Scan(&rows).Error)
+	end := int64(time.Since(start))
+	history := append(slices.Concat(histories...), porcupine.Operation{Input: call{Verb: "rows"}, Output: rows, Call: end, Return: end + 1})
+	verdict := porcupine.CheckOperationsTimeout(specification, history, time.Minute)
+	Equal(t, verdict == porcupine.Unknown, false)
+	return verdict == porcupine.Ok, errors.Join(errs...)
+}
+
+func TestHistoriesAreLinearizable(t *testing.T) {
+	for _, lock := range []string{"no lock", "Redis"} {
+		t.Run(lock, func(t *testing.T) {
+			Each(t, func(t *testing.T, d Database) {
+				plugin := integrations.Plugin{Locker: noLock{}}
+				if lock == "Redis" {
+					plugin.Locker = redislock.New(newClient(t, Redis(t)))
+				}
+				dbs := handles(t, d, historyWorkers, gorm.Config{}, plugin)
+				in := newLoad(t, dbs[0]).in
+				for seed := range uint64(10 * *soak) {
+					check := linearizable[Plain]
+					if seed%2 == 1 {
+						check = linearizable[Hooked]
+					}
+					ok, err := check(t.Context(), t, dbs, in, seed)
+					if Must(t, err); !ok {
+						t.Fatalf("the history of seed %d is not linearizable", seed)
+					}
+				}
+			})
+		})
+	}
+}
+
+// The check above can fail: it does once FOR UPDATE is taken out.
+func TestHistoriesNeedTheRowLock(t *testing.T) {
+	Each(t, func(t *testing.T, d Database) {
+		if d.Kind == SQLite {
+			t.Skip("SQLite has no row locks")
+		}
+		dbs := handles(t, d, historyWorkers, gorm.Config{}, integrations.Plugin{Locker: noLock{}})
+		for _, db := range dbs {
+			s, err := store.Open(t.Context(), db)
+			Must(t, err)
+			s.Traits.ForUpdate = ""
+		}
+		in, slow := newLoad(t, dbs[0]).in, withHook(t.Context(), func() { time.Sleep(2 * time.Millisecond) })
+		for seed := range uint64(200) {
+			if ok, _ := linearizable[Hooked](slow, t, dbs, in, seed); !ok {
+				return
+			}
+		}
+		t.Fatal("every history passed without the row lock")
+	})
+}

@@ -147,10 +147,10 @@ func (b *batch) results() []Result {
 	return results
 }
 
-// A recordFault marks an error that some record, and not the database or the call, may have caused.
-type recordFault struct{ error }
+// A blamedError marks an error that some record, and not the database or the call, may have caused.
+type blamedError struct{ error }
 
-func (f recordFault) Unwrap() error { return f.error }
+func (f blamedError) Unwrap() error { return f.error }
 
 // blamed marks err if it may be a record's.
 func blamed(s *store.Session, err error) error {
@@ -160,12 +160,12 @@ func blamed(s *store.Session, err error) error {
 	if failure := s.Classify(err); failure == dialect.Contention || failure == dialect.BadStatement {
 		return err
 	}
-	return recordFault{err}
+	return blamedError{err}
 }
 
-// isBlamed does not look inside err: whatever wraps a recordFault, such as a failed rollback, outranks it.
+// isBlamed does not look inside err: whatever wraps a blamedError, such as a failed rollback, outranks it.
 func isBlamed(err error) bool {
-	_, ok := err.(recordFault) //nolint:errorlint // See above.
+	_, ok := err.(blamedError) //nolint:errorlint // See above.
 	return ok
 }
 

@@ -124,3 +124,29 @@ func TestOverlappingBatchesInAnyOrder(t *testing.T) {
 		a.holds("tickets", 1200, 1200)
 	})
 }
+
+// With no hook and no unique column, a new ID is claimed after its row is made.
+func TestRaceToClaimLastMakesOneRow(t *testing.T) {
+	type Note struct {
+		ID    uint
+		Title string
+		Body  *string `gorm:"not null"`
+	}
+	each(t, func(a *app) {
+		a.migrate(&Note{})
+		// The rival comes between the loser's first read and its transaction.
+		for i, body := range []*string{new("mine"), nil} { // the second row could not be created, only updated
+			id, loser := fmt.Sprint(i), a.Open(a.T, gorm.Config{Logger: a.log}, integrations.Plugin{})
+			winner := &Note{Title: "winner", Body: new("kept")}
+			Must(a, loser.Callback().Query().After("gorm:query").Register("rival", func(db *gorm.DB) {
+				if db.Statement.Table == "notes" && winner.ID == 0 {
+					a.upsert(id, winner, title, created)
+				}
+			}))
+			row := &Note{Title: "loser", Body: body}
+			a.on(loser).upsert(id, row, title, updated)
+			Equal(a, row, &Note{winner.ID, "loser", winner.Body})
+		}
+		a.holds("notes", 2, 2)
+	})
+}

@@ -167,7 +167,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		Fails(a, try("1", &Coded{}, name), integrations.ErrInvalidModel, "zero primary key")
 		Fails(a, try("1", &Coded{Code: strings.Repeat("k", 256)}, name), integrations.ErrInvalidModel, "too long")
 
-		for word, fields := range map[string][]string{"empty": nil, `"Nmae"`: {"Nmae"}, "primary key": {"id"}, "association": {"Posts"}} {
+		for word, fields := range map[string][]string{"empty": nil, `"Nom"`: {"Nom"}, "primary key": {"id"}, "association": {"Posts"}} {
 			Fails(a, try("1", &Author{}, fields), integrations.ErrInvalidField, word)
 		}
 		Fails(a, try("1", &Coded{Code: "a"}, []string{"Fixed"}), integrations.ErrInvalidField, "permissions")

@@ -77,8 +77,10 @@ func withBench(ctx context.Context, kind dbtest.Kind, wanted *regexp.Regexp, fn 
 	check(client.Ping(ctx).Err())
 	b.redsync = redsync.New(goredis.NewPool(client))
 
-	// GORM's default logger, but for where it writes.
-	quiet := logger.New(log.New(io.Discard, "", 0), logger.Config{SlowThreshold: 200 * time.Millisecond, LogLevel: logger.Warn, IgnoreRecordNotFoundError: true})
+	// GORM's default logger, but for where it writes, and for sparing the plain port a line for each miss.
+	quiet := logger.New(log.New(io.Discard, "", 0), logger.Config{
+		SlowThreshold: 200 * time.Millisecond, LogLevel: logger.Warn, IgnoreRecordNotFoundError: true,
+	})
 	b.db, b.bare = must(gorm.Open(b.Dialector(), &gorm.Config{Logger: quiet})), must(gorm.Open(b.Dialector(), &gorm.Config{Logger: quiet}))
 	defer must(b.db.DB()).Close()
 	defer must(b.bare.DB()).Close()

@@ -22,7 +22,9 @@ type listFlags struct {
 type listed interface{ cells() []string }
 
 // list prints a scan's results up to the limit, and returns how many it printed.
-func list[T any, L listed](out *output, flags listFlags, scan iter.Seq2[T, error], noun string, header []string, convert func(T) L) (n int64, err error) {
+func list[T any, L listed](
+	out *output, flags listFlags, scan iter.Seq2[T, error], noun string, header []string, convert func(T) L,
+) (n int64, err error) {
 	cut, pending := false, "["
 	out.progress("looking for %ss", noun)
 	for item, err := range scan {

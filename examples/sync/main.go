@@ -107,7 +107,7 @@ func run(ctx context.Context, out io.Writer, file, path string) error {
 }
 
 // sync stores the authors first, which gives the issues their keys.
-func sync(ctx context.Context, db *gorm.DB, github *integrations.Integration, reply []githubIssue) (authors, issues []integrations.Result, err error) {
+func sync(ctx context.Context, db *gorm.DB, in *integrations.Integration, reply []githubIssue) (authors, issues []integrations.Result, err error) {
 	byID := map[int64]*Author{}
 	var records []integrations.Record
 	for _, issue := range reply {
@@ -116,7 +116,7 @@ func sync(ctx context.Context, db *gorm.DB, github *integrations.Integration, re
 			records = append(records, integrations.Record{ExternalID: fmt.Sprint(user.ID), Row: byID[user.ID]})
 		}
 	}
-	if authors, err = upsert(ctx, db, github, records, "Login"); err != nil {
+	if authors, err = upsert(ctx, db, in, records, "Login"); err != nil {
 		return nil, nil, err
 	}
 
@@ -129,11 +129,13 @@ func sync(ctx context.Context, db *gorm.DB, github *integrations.Integration, re
 		// With a version, an older copy of an issue cannot overwrite a newer one.
 		records = append(records, integrations.Record{ExternalID: fmt.Sprint(issue.ID), Row: row, Version: max(0, issue.UpdatedAt.UnixMicro())})
 	}
-	issues, err = upsert(ctx, db, github, records, "Number", "Title", "State", "ClosedAt", "AuthorID")
+	issues, err = upsert(ctx, db, in, records, "Number", "Title", "State", "ClosedAt", "AuthorID")
 	return authors, issues, err
 }
 
-func upsert(ctx context.Context, db *gorm.DB, in *integrations.Integration, records []integrations.Record, fields ...string) ([]integrations.Result, error) {
+func upsert(
+	ctx context.Context, db *gorm.DB, in *integrations.Integration, records []integrations.Record, fields ...string,
+) ([]integrations.Result, error) {
 	var all []integrations.Result
 	for batch := range slices.Chunk(records, 500) {
 		results, err := in.UpsertManyByExternalID(ctx, db, batch, fields)

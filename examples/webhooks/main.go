@@ -111,7 +111,10 @@ func run(ctx context.Context, out io.Writer, workers int, seed uint64, redisURL 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(db.Use(plugin), db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Customer{}, &Invoice{})); err != nil {
+	if err := db.Use(plugin); err != nil {
+		return err
+	}
+	if err := db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Customer{}, &Invoice{}); err != nil {
 		return err
 	}
 	stripe, err := integrations.FindOrCreate(ctx, db, "stripe", "example")

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,11 +71,16 @@ func Each(t *testing.T, test func(t *testing.T, d Database)) {
 	}
 }
 
+// Available returns the kinds that can be tested here, for a test that cannot have a subtest for each.
+func Available() []Kind {
+	return slices.DeleteFunc(slices.Clone(Kinds), func(k Kind) bool { return k != SQLite && os.Getenv(variable(string(k))) == "" })
+}
+
 // New makes an empty database on the kind's shared server, and drops it when the test ends.
 func New(tb testing.TB, kind Kind) Database {
 	tb.Helper()
 	if kind == SQLite {
-		return Database{kind, filepath.Join(tb.TempDir(), "test.db") + "?_journal_mode=WAL"}
+		return Database{kind, filepath.Join(tb.TempDir(), "test.db") + "?_journal_mode=WAL&_pragma=journal_mode(WAL)"} // as each driver spells it
 	}
 	d, drop, err := Create(kind, server(tb, string(kind)))
 	Must(tb, err)
@@ -238,7 +244,7 @@ func Thorough(tb testing.TB) {
 	server(tb, "all")
 }
 
-// SaySkipped, called from TestMain, names the servers whose tests will not run. It writes to the terminal
+// SaySkipped names, from TestMain, the servers whose tests will not run. It writes to the terminal
 // too, because go test hides the output of a package that passes.
 func SaySkipped() {
 	var missing []string

@@ -113,3 +113,11 @@ func (t *Table) Args(texts []string) []any {
 
 // IntegerKey reports whether the key is a single integer, which has only one spelling.
 func (t *Table) IntegerKey() bool { return len(t.Key) == 1 && t.Key[0].Family == Integer }
+
+// measure is Length in standard SQL.
+func measure(text string, bytes bool) string {
+	if bytes {
+		return "OCTET_LENGTH(" + text + ")"
+	}
+	return "CHAR_LENGTH(" + text + ")"
+}

@@ -203,31 +203,6 @@ func sliceRows(columns []Values, start, end int) []Values {
 	return sliced
 }
 
-// A keySet is the keys of some rows, with the columns that they all agree on set apart.
-type keySet struct {
-	shared  SQL // conditions, each ending in AND
-	columns []string
-	tuples  [][]any
-}
-
-func newKeySet(t *Table, key []Values) keySet {
-	var s keySet
-	var varying []Values
-	for c, column := range key {
-		if column.uniform() && (len(varying) > 0 || c < len(key)-1) {
-			s.shared = append(s.shared, t.KeySQL[c], " = ", Arg{column.Each[0]}, " AND ")
-		} else {
-			s.columns, varying = append(s.columns, t.KeySQL[c]), append(varying, column)
-		}
-	}
-	for i := range key[0].Each {
-		s.tuples = append(s.tuples, row(varying, i))
-	}
-	return s
-}
-
-func (s keySet) condition() SQL { return SQL{s.shared, OneOf(s.columns, s.tuples)} }
-
 // choose is an expression that gives each row its value.
 func (s keySet) choose(values Values) clause.Expression {
 	switch {

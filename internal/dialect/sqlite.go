@@ -62,7 +62,7 @@ func (sqlite) Describe(c *Column) {
 		c.Family = Text
 	case has("blob", "binary", "bytea"):
 		c.Family = Bytes
-	case has("real", "floa", "doub"):
+	case has("real", "float", "double"):
 		c.Family = Float64
 	case has("json"):
 		c.Family = JSON
@@ -147,7 +147,7 @@ func (sqlite) Rows(columns []Values) SQL {
 func (sqlite) KeepExisting() string { return onMappingConflict + "NOTHING" }
 
 func (sqlite) Delete(t *Table, key []Values) SQL {
-	return SQL{"DELETE FROM ", t.Name, " WHERE (", strings.Join(t.KeySQL, ","), ") IN (SELECT * FROM (", valuesList(key), "))"}
+	return SQL{"DELETE FROM ", t.Name, " WHERE ", newKeySet(t, key).condition()}
 }
 
 func (sqlite) Update(t *Table, key, set []Values) []SQL {

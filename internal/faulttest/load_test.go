@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9/logging"
 	"go.uber.org/goleak"
 	"gorm.io/gorm"
 
@@ -29,7 +31,10 @@ func TestMain(m *testing.M) {
 		work()
 	}
 	SaySkipped()
-	goleak.VerifyTestMain(m)
+	// The clients would log every fault.
+	_ = mysql.SetLogger(&mysql.NopLogger{})
+	logging.Disable()
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gorm.io/gorm/internal/lru.NewLRU[...].func1")) // PrepareStmt's, which never ends
 }
 
 // A Plain row says whose it is and which version wrote it. With no hooks, a new one is claimed last.

@@ -100,8 +100,8 @@ func deepen(v reflect.Value, copies map[reference]reflect.Value) {
 	}
 	switch v.Kind() { //nolint:exhaustive // The other kinds share nothing.
 	case reflect.Struct:
-		for i := range v.NumField() {
-			deepen(v.Field(i), copies)
+		for _, field := range v.Fields() {
+			deepen(field, copies)
 		}
 	case reflect.Array:
 		deepenElements(v, copies)
@@ -121,7 +121,7 @@ func deepen(v reflect.Value, copies map[reference]reflect.Value) {
 }
 
 func copyReference(v reflect.Value, id reference, copies map[reference]reflect.Value) reflect.Value {
-	switch v.Kind() { //nolint:exhaustive // The last kind is Map.
+	switch v.Kind() {
 	case reflect.Pointer:
 		copies[id] = reflect.New(v.Type().Elem())
 		copies[id].Elem().Set(v.Elem())

@@ -95,7 +95,7 @@ func asText(value any) (string, bool) {
 }
 
 func (c *Comparison) sameTime(next, held time.Time) bool {
-	switch c.Column.Family { //nolint:exhaustive // In any other column, a time is only its text.
+	switch c.Column.Family {
 	case dialect.LocalDate:
 		return next.In(held.Location()).Format(time.DateOnly) == held.Format(time.DateOnly)
 	case dialect.WallDate:

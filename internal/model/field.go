@@ -97,7 +97,7 @@ func (f *Field) Value(ctx context.Context, row reflect.Value) (any, error) {
 	}
 	value, _ := f.ValueOf(ctx, row)
 	if _, ok := value.(driver.Valuer); !ok && f.Get(row).CanAddr() {
-		if valuer, ok := f.Get(row).Addr().Interface().(driver.Valuer); ok {
+		if valuer, ok := reflect.TypeAssert[driver.Valuer](f.Get(row).Addr()); ok {
 			value = valuer
 		}
 	}
@@ -107,7 +107,7 @@ func (f *Field) Value(ctx context.Context, row reflect.Value) (any, error) {
 // BindValue is Value, except that a type that writes its own SQL is left for GORM to bind.
 func (f *Field) BindValue(ctx context.Context, row reflect.Value) (any, error) {
 	if f.kind == reflect.Invalid && f.Serializer == nil {
-		if expression, ok := f.Get(row).Interface().(gorm.Valuer); ok {
+		if expression, ok := reflect.TypeAssert[gorm.Valuer](f.Get(row)); ok {
 			return expression, nil
 		}
 	}
@@ -141,7 +141,7 @@ func (f *Field) HoldsBytes(column dialect.Column) bool {
 // Same reports whether two rows hold the same Go value in the field.
 func (f *Field) Same(a, b reflect.Value) bool {
 	x, y := f.Get(a), f.Get(b)
-	switch f.kind { //nolint:exhaustive // The other kinds are comparable as they are.
+	switch f.kind {
 	case reflect.Invalid:
 		return x.IsZero() && y.IsZero() || reflect.DeepEqual(x.Interface(), y.Interface())
 	case reflect.Struct:

@@ -75,7 +75,7 @@ func (c *statementCache) prepareWanted(ctx context.Context, pool *sql.DB) {
 	for _, key := range wanted {
 		var prepared *sql.Stmt
 		if key.pool == pool {
-			prepared, _ = pool.PrepareContext(ctx, key.query) //nolint:sqlclosecheck // Running it will report an error.
+			prepared, _ = pool.PrepareContext(ctx, key.query) // running it as text will report an error
 		}
 		c.mu.Lock()
 		if c.byText[key] = prepared; prepared == nil {

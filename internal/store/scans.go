@@ -8,11 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
-
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/keytext"
 )
 
 // scanPage is the most results that a scan holds at once.
@@ -28,48 +24,6 @@ func pages[T any](next func() (page []T, more bool, err error)) iter.Seq2[[]T, e
 			}
 		}
 	}
-}
-
-// An extraColumn is selected beside a key.
-type extraColumn struct {
-	sql  string
-	dest any
-}
-
-// selectKeys runs a selection for the text of each row's key, and of the key's parts.
-func (s *Session) selectKeys(t *Table, q selection, extra *extraColumn, each func(key string, parts []string)) error {
-	db := s.filtered()
-	if t.Model != nil {
-		db.Statement.Model = t.Model.New().Addr().Interface()
-	} else {
-		db.Statement.Table = t.name.Table
-	}
-	parts := make([]string, len(t.Key))
-	list, dest := slices.Clone(t.PartTexts), make([]any, len(parts))
-	for i := range parts {
-		dest[i] = &parts[i]
-	}
-	if extra != nil {
-		list, dest = append(list, extra.sql), append(dest, extra.dest)
-	}
-	db.Statement.Dest = &parts
-	return execute(db.Callback().Query(), db, &step{name: stepQuery, run: func(db *gorm.DB) error {
-		stmt := db.Statement
-		stmt.Clauses["SELECT"] = clause.Clause{Name: "SELECT", Expression: dialect.SQL{strings.Join(list, ",")}}
-		delete(stmt.Clauses, "ORDER BY")
-		delete(stmt.Clauses, "FOR")
-		stmt.Preloads, stmt.SkipHooks = nil, true // there are no structs for them
-		if t.live != nil && !stmt.Unscoped && !q.deleted {
-			q.where, q.deleted = dialect.SQL{unestimated(t.live), " AND ", q.where}, true
-		}
-		if err := q.build(db, t); err != nil {
-			return err
-		}
-		return s.scanAll(db, func() error {
-			each(keytext.Join(parts), parts)
-			return nil
-		}, dest...)
-	}})
 }
 
 // keyPages walks a table in key order. item makes a result from the row just scanned.
@@ -186,34 +140,4 @@ func (s *Session) columnText(t *Table, column dialect.Column) string {
 		column.Family = dialect.Text // the padding is not part of an ID
 	}
 	return s.Dialect.ToText(t.Alias+"."+column.Quoted, dialect.KeyPart{Column: column})
-}
-
-// anyTime scans a creation time however it is stored: as a time, as text, or as a count since 1970.
-type anyTime struct{ time.Time }
-
-func (t *anyTime) Scan(src any) error {
-	t.Time = time.Time{}
-	switch v := dialect.Plain(src).(type) {
-	case time.Time:
-		t.Time = v
-	case uint64:
-		return t.Scan(int64(v)) //nolint:gosec // No count of nanoseconds is that large.
-	case int64:
-		// A date within centuries of today has about 10 digits in seconds, 13 in milliseconds, and so on.
-		for v != 0 && v < 1e17 && v > 0 {
-			v *= 1000
-		}
-		if v > 0 {
-			t.Time = time.Unix(0, v)
-		}
-	case []byte:
-		return t.Scan(string(v))
-	case string:
-		for _, layout := range []string{time.RFC3339, time.DateTime + "Z07:00", time.DateTime, time.DateOnly} {
-			if parsed, err := time.Parse(layout, v); err == nil {
-				t.Time = parsed
-			}
-		}
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func (s *Session) send(db *gorm.DB) (sql.Result, error) {
 	query, args := s.inline(stmt)
 	var result sql.Result
 	var err error
-	if prepared := s.prepared(db); prepared != nil {
+	if prepared := s.prepared(db); prepared != nil { //nolint:sqlclosecheck // The cache or the transaction owns it.
 		result, err = prepared.ExecContext(stmt.Context, args...)
 	} else {
 		result, err = unprepared(stmt.ConnPool).ExecContext(stmt.Context, query, args...)
@@ -62,7 +62,7 @@ func (s *Session) fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) (
 		query, args = s.inline(stmt)
 	}
 	var rows *sql.Rows
-	if prepared := s.prepared(db); prepared != nil {
+	if prepared := s.prepared(db); prepared != nil { //nolint:sqlclosecheck // The cache or the transaction owns it.
 		rows, err = prepared.QueryContext(stmt.Context, args...)
 	} else {
 		rows, err = unprepared(stmt.ConnPool).QueryContext(stmt.Context, query, args...)

@@ -62,7 +62,7 @@ func hooks(name string, defined bool, callback func(*gorm.DB), writes []*Write) 
 			}
 		}
 		stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value
-		return nil
+		return db.Error
 	}}
 }
 

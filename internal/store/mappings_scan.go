@@ -54,7 +54,8 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 		}
 	}
 	return s.mappingPages(Scope{Type: t.Type}, dialect.SQL{
-		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact, s.Dialect.PerRow(internalID), ")",
+		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact,
+		s.Dialect.PerRow(internalID), ")",
 	})
 }
 

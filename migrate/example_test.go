@@ -1,0 +1,76 @@
+package migrate_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"gorm.io/driver/sqlite"
+	"gorm.io/gorm"
+
+	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/migrate"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// existing returns a database with a table of tickets, after the given statements.
+func existing(statements string) (context.Context, *gorm.DB) {
+	db, err := gorm.Open(sqlite.Open(":memory:"))
+	check(err)
+	check(db.Use(integrations.Plugin{}))
+	check(db.AutoMigrate(&Ticket{}))
+	check(db.Exec(statements).Error)
+	return context.Background(), db
+}
+
+// Until the backfill ends, have upserts adopt by the old column, so that they make no second row.
+func Example_movingFromAColumn() {
+	ctx, db := existing("INSERT INTO tickets (zendesk_id) VALUES ('4521'), ('4522'), ('9'), ('9'), (NULL)")
+	check(migrate.Up(ctx, db))
+	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
+	check(err)
+
+	ticket := Ticket{Title: "Printer on fire", ZendeskID: new("4521")}
+	result, err := zendesk.UpsertByExternalID(ctx, db, "4521", &ticket, []string{"Title"}, integrations.AdoptBy("ZendeskID"))
+	check(err)
+	fmt.Println(result.Outcome)
+
+	report, err := migrate.Backfill(ctx, db, zendesk, &Ticket{}, "zendesk_id")
+	check(err)
+	fmt.Println(report.Mapped, "mapped,", report.AlreadyMapped, "already,", report.Empty, "empty")
+	for _, problem := range report.Problems {
+		fmt.Println("row", problem.Key, problem.Kind, problem.ExternalID)
+	}
+	// Output:
+	// Adopted
+	// 1 mapped, 1 already, 1 empty
+	// row 3 duplicate 9
+	// row 4 duplicate 9
+}
+
+// Convert the tables, then rename each class to its Go model, before any sync runs.
+func Example_movingFromLaravel() {
+	ctx, db := existing(`
+		CREATE TABLE integrations (id integer PRIMARY KEY, provider varchar, name varchar, created_at datetime, updated_at datetime);
+		CREATE TABLE integration_mappings (id integer PRIMARY KEY, integration_id integer, external_id varchar,
+			internal_type varchar, internal_id varchar, metadata text, created_at datetime, updated_at datetime);
+		INSERT INTO integrations (provider, name) VALUES ('zendesk', 'acme');
+		INSERT INTO integration_mappings VALUES (1, 1, '4521', 'App\Models\Ticket', '1', NULL, NULL, NULL);
+		INSERT INTO tickets (title) VALUES ('Printer on fire')`)
+
+	check(migrate.Up(ctx, db))
+	renamed, err := migrate.RenameType(ctx, db, `App\Models\Ticket`, &Ticket{})
+	check(err)
+
+	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
+	check(err)
+	ticket, err := integrations.Resolve[Ticket](ctx, db, zendesk, "4521")
+	check(err)
+	fmt.Println(renamed, ticket.Title)
+	// Output: 1 Printer on fire
+}

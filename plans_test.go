@@ -1,0 +1,108 @@
+package integrations_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gorm.io/gorm"
+
+	"github.com/gorm-integrations/integrations"
+	. "github.com/gorm-integrations/integrations/internal/dbtest"
+)
+
+// explain returns the plan of a statement, with a line for each row and a space after each value.
+func explain(a *app, query string, args []any) string {
+	a.Helper()
+	pool, err := a.db.DB()
+	Must(a, err)
+	rows, err := pool.QueryContext(a.ctx, a.Pick("EXPLAIN ", "EXPLAIN FORMAT=TRADITIONAL ", "EXPLAIN QUERY PLAN ")+query, args...)
+	Must(a, err)
+	defer rows.Close()
+	columns, err := rows.Columns()
+	Must(a, err)
+	var plan strings.Builder
+	for rows.Next() {
+		cells := make([]any, len(columns))
+		for i := range cells {
+			cells[i] = new(sql.NullString)
+		}
+		Must(a, rows.Scan(cells...))
+		for _, cell := range cells {
+			if cell := cell.(*sql.NullString); cell.Valid {
+				plan.WriteString(cell.String + " ")
+			}
+		}
+		plan.WriteString("\n")
+	}
+	Must(a, rows.Err())
+	return plan.String()
+}
+
+// The tables are never analysed, and the integration and the type are the same in every mapping.
+func TestNoLookUpOrWriteScansATable(t *testing.T) {
+	type Part struct {
+		Tenant int    `gorm:"primaryKey;autoIncrement:false"`
+		Code   string `gorm:"primaryKey;size:20"`
+		Title  string
+	}
+	const tables = "(tickets|parts|integration_mappings)"
+	each(t, func(a *app) {
+		scan := regexp.MustCompile(a.Pick(
+			// A scan, or a search by only the part of a key that every row shares.
+			"Seq Scan on "+tables+`|Cond: \(+(integration_id|tenant) = [^()]*\)( AND \(\(internal_type[^\n]*)? \n`,
+			"(SIMPLE|PRIMARY|DERIVED|UPDATE|DELETE) "+tables+" (ALL|index) |(tickets|parts) ref ",
+			"SCAN "+tables+`|\((integration_id|tenant)=\?\)`))
+		a = a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
+		a.migrate(&Part{})
+		for _, records := range []func(n int, text string) []integrations.Record{
+			func(n int, text string) []integrations.Record {
+				return numbered(n, func(i int) *Ticket { return &Ticket{Title: fmt.Sprint(text, i)} })
+			},
+			func(n int, text string) []integrations.Record {
+				return numbered(n, func(i int) *Part { return &Part{1, fmt.Sprint("c", i), fmt.Sprint(text, i)} })
+			},
+		} {
+			a.batch(records(5000, "a"), title)
+			plans := map[string][]any{}
+			note := func(db *gorm.DB) {
+				if query := db.Statement.SQL.String(); !strings.HasPrefix(query, "INSERT") && !strings.HasSuffix(query, "WHERE false") &&
+					!strings.Contains(query, "UNION ALL") && query != "" {
+					plans[query] = db.Statement.Vars
+				}
+			}
+			b := a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
+			c := b.db.Callback()
+			Must(a, errors.Join(c.Query().Register("note", note), c.Update().Register("note", note), c.Raw().Register("note", note), c.Delete().Register("note", note)))
+
+			for _, n := range []int{1, 20} {
+				batch := records(n, fmt.Sprint("b", n))
+				for i := range batch {
+					batch[i].Version = int64(n + i)
+				}
+				b.batch(batch, title)
+				row := batch[0].Row
+				Must(a, errors.Join(a.in.ResolveMapping(a.ctx, b.db, "id0", row), errorOf(a.in.FindExternalID(a.ctx, b.db, row))))
+			}
+			row := records(4000, "")[3999].Row
+			Must(a, a.in.ResolveMapping(a.ctx, b.db, "id3999", row))
+			Must(a, errors.Join(a.in.MapExternalID(a.ctx, b.db, "extra", row), a.in.UnmapExternalID(a.ctx, b.db, "extra", row)))
+			b.remove("id4000", row, deleted)
+			Must(a, errorOf(integrations.ResolveMany[Ticket](a.ctx, b.db, a.in, []string{"id1", "id2"})))
+			Must(a, errorOf(a.in.FindExternalIDs(a.ctx, b.db, []Ticket{{ID: 1}, {ID: 2}})))
+
+			Equal(a, len(plans) > 10, true)
+			for query, args := range plans {
+				if plan := explain(a, query, args); scan.MatchString(plan) {
+					a.Errorf("%s\n%s", query, plan)
+				}
+			}
+		}
+		for _, query := range []string{"SELECT * FROM tickets WHERE title = 'a'", "SELECT * FROM integration_mappings WHERE version = 1"} {
+			Equal(a, scan.MatchString(explain(a, query, nil)), true) // the pattern does find a scan
+		}
+	})
+}

@@ -9,6 +9,10 @@ import (
 	"github.com/gorm-integrations/integrations/internal/dialect"
 )
 
+// ChunkSize is the most IDs, keys or rows in a statement. From 1,000, MariaDB turns an IN list into a join,
+// which no longer locks in key order.
+const ChunkSize = 500
+
 // Query runs a statement that returns rows. For each, it scans into dest and calls each.
 func (s *Session) Query(query dialect.SQL, each func() error, dest ...any) error {
 	db := s.DB()

@@ -50,10 +50,38 @@ func (u *upsert) findAdoptable(tx *store.Session, t *store.Table, records []*rec
 		return nil
 	}
 	matches, err := tx.LockUnmapped(t, u.scope.IntegrationID, u.adoptFields, tuples)
+	if err != nil {
+		return blamed(tx, err) // a value may be one that its column cannot hold
+	}
 	for i, rows := range matches {
 		groups[i].rows = rows
 	}
-	return blamed(tx, err) // a value may be one that its column cannot hold
+	return u.disown(tx, records, slices.Concat(matches...))
+}
+
+// disown takes a row that is about to be adopted away from any tombstone that points at it, whose ID would
+// otherwise take it back. There is one only if the application has restored the row of a deleted record.
+func (u *upsert) disown(tx *store.Session, records []*record, rows []*model.Row) error {
+	keys := model.Keys(rows)
+	ids, err := tx.Tombstones(u.scope, keys)
+	switch {
+	case err != nil || len(ids) == 0:
+		return err
+	case len(records) > 1: // the deleted record may be among them
+		return blamed(tx, errEntangled)
+	case u.decide(records[0]) != Adopted:
+		return nil
+	}
+	entries := store.NewEntries(ids)
+	if err := tx.Lock(u.scope, entries, store.Hint{Present: true}); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.Tombstone && slices.Contains(keys, e.Key) {
+			e.Key = ""
+		}
+	}
+	return tx.Save(u.scope, entries)
 }
 
 // adopt gives the record its one candidate, which no later record can then have.

@@ -83,3 +83,37 @@ func TestTwoIDsNeverAdoptOneRow(t *testing.T) {
 		Equal(a, len(Column[string](a, a.db, "SELECT DISTINCT internal_id FROM integration_mappings")), 48)
 	})
 }
+
+func TestAdoptedRowIsNotTakenBackByATombstone(t *testing.T) {
+	each(t, func(a *app) {
+		byTitle := integrations.AdoptBy("Title")
+		for _, name := range []string{"x", "y", "z"} {
+			a.put("old "+name, name, created)
+			a.remove("old "+name, &Ticket{}, deleted)
+		}
+		Exec(a, a.db, "UPDATE tickets SET deleted_at = NULL")
+		a.put("new x", "x", adopted, byTitle)
+		a.put("old x", "back", created)
+		Equal(a, a.ticket("new x").Title, "x")
+
+		results, err := a.in.UpsertManyByExternalID(a.ctx, a.db, tickets("new y", "y", "old y", "y", "old z", "z", "new z", "z"), title, byTitle)
+		Must(a, err)
+		Equal(a, outcomes(results), []integrations.Outcome{adopted, created, restored, created})
+		a.holds("tickets", 6, 6)
+	})
+}
+
+func TestAdoptByAGeneratedColumn(t *testing.T) {
+	type Member struct {
+		ID    uint
+		Email string `gorm:"size:50"`
+		Lower string `gorm:"->;type:varchar(50) GENERATED ALWAYS AS (lower(email)) STORED"`
+		Title string
+	}
+	each(t, func(a *app) {
+		a.migrate(&Member{})
+		a.create(&Member{Email: "Ann@example.com"})
+		a.upsert("1", &Member{Lower: "ann@example.com"}, title, adopted, integrations.AdoptBy("Lower"))
+		Equal(a, resolve[Member](a, "1").Email, "Ann@example.com")
+	})
+}

@@ -28,11 +28,11 @@ func (in *Integration) newBatch(ctx context.Context, db *gorm.DB, records []Reco
 		return err == nil
 	})
 	var err error
-	var enclosing *inFlight
+	var outer *inFlight
 	if first < 0 { // no record tells the model
 		_, err = in.open(ctx, db, store.OpenToWrite)
 	} else if b.upsert, err = in.newUpsert(ctx, db, records[first].Row, fields, o); err == nil {
-		enclosing = b.enclosing()
+		outer = enclosing(b.session)
 	}
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (in *Integration) newBatch(ctx context.Context, db *gorm.DB, records []Reco
 			if want := reflect.TypeOf(records[first].Row); reflect.TypeOf(r.Row) != want {
 				return nil, r.blame(fmt.Errorf("%w: a batch of %s cannot hold a %T", ErrInvalidModel, want, r.Row))
 			}
-			r.err = b.check(r, enclosing)
+			r.err = b.check(r, outer)
 		}
 		if r.err == nil {
 			b.valid = append(b.valid, r)
@@ -94,7 +94,7 @@ func (b *batch) surelyWrites() bool {
 
 // isolate halves the batch under savepoints until each bad record stands alone, which costs a few
 // statements for each bad record and each halving. It may find none: records that must be written in order,
-// as when a hook upserts a later one, succeed in parts.
+// as when a hook reads or writes another of them, succeed in parts.
 func (b *batch) isolate(tx *store.Session, t *store.Table) error {
 	for _, r := range b.valid {
 		r.err = nil
@@ -157,7 +157,7 @@ func blamed(s *store.Session, err error) error {
 	if err == nil || s.Ctx.Err() != nil || errors.Is(err, store.ErrRolledBack) {
 		return err
 	}
-	if failure := s.Classify(err); failure == dialect.Contention || failure == dialect.BadStatement {
+	if failure := s.Classify(err); failure == dialect.Contention || failure == dialect.Blameless {
 		return err
 	}
 	return blamedError{err}

@@ -210,3 +210,20 @@ func TestBrokenTableIsNoRecordsFault(t *testing.T) {
 		a.holds("tickets", 0, 0)
 	})
 }
+
+func TestLockTimeoutIsNoRecordsFault(t *testing.T) {
+	each(t, func(a *app) {
+		if a.Kind == SQLite {
+			a.Skip("it has no row locks")
+		}
+		a.create(&Contact{Email: "a"})
+		rival := a.db.Begin()
+		defer rival.Rollback()
+		Must(a, rival.Create(&Contact{Email: "held"}).Error)
+		impatient := a.With(a.Pick("lock_timeout=100", "innodb_lock_wait_timeout=1", "")).Open(a.T, gorm.Config{}, integrations.Plugin{})
+		records := numbered(2, func(i int) *Contact { return &Contact{Email: []string{"free", "held"}[i]} })
+		_, err := a.in.UpsertManyByExternalID(a.ctx, impatient, records, []string{"Email"}, integrations.ContinueOnError())
+		Equal(a, strings.Contains(fmt.Sprint(err), "timeout"), true)
+		a.holds("contacts", 1, 0)
+	})
+}

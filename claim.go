@@ -67,7 +67,7 @@ func (in *Integration) claim(ctx context.Context, db *gorm.DB, externalID string
 
 // editMapping locks one mapping, lets edit change it, and stores it.
 func (w *writer) editMapping(externalID string, edit func(*store.Session, *store.Table, *store.Mapping) error) error {
-	if err := w.checkID(externalID, w.enclosing()); err != nil {
+	if err := w.checkID(externalID, enclosing(w.session)); err != nil {
 		return err
 	}
 	return w.transact(w.session, func(tx *store.Session, t *store.Table) error {

@@ -188,3 +188,38 @@ func TestRowHoldsWhatTriggersStored(t *testing.T) {
 		}
 	})
 }
+
+func TestWidenedColumnIsNoticed(t *testing.T) {
+	type Invoice struct {
+		ID    uint
+		Total float64 `gorm:"type:decimal(10,0)"`
+	}
+	each(t, func(a *app) {
+		a.migrate(&Invoice{})
+		a.upsert("1", &Invoice{Total: 5}, []string{"Total"}, created)
+		Exec(a, a.db, a.Pick("ALTER TABLE invoices ALTER total TYPE decimal(10,2)", "ALTER TABLE invoices MODIFY total decimal(10,2)", "SELECT 1"))
+		a.upsert("1", &Invoice{Total: 5.25}, []string{"Total"}, updated)
+	})
+}
+
+func TestListedZeroTimestampKeepsANull(t *testing.T) {
+	each(t, func(a *app) {
+		a.batch(tickets("id0", "a", "id1", "b"), title)
+		Exec(a, a.db, "UPDATE tickets SET created_at = NULL")
+		a.batch(numbered(2, func(i int) *Ticket {
+			return &Ticket{Title: "c", CreatedAt: []time.Time{{}, time.Now()}[i]}
+		}), []string{"Title", "CreatedAt"}, updated, updated)
+		Equal(a, Column[int](a, a.db, "SELECT id FROM tickets WHERE created_at IS NULL"), []int{1})
+	})
+}
+
+func TestModelWithNothingToInsert(t *testing.T) {
+	type Blank struct {
+		ID    uint
+		Title string `gorm:"<-:update"`
+	}
+	each(t, func(a *app) {
+		a.migrate(&Blank{})
+		Fails(a, errorOf(a.in.UpsertByExternalID(a.ctx, a.db, "1", &Blank{}, title)), integrations.ErrInvalidModel, "no column")
+	})
+}

@@ -22,13 +22,13 @@ func (in *Integration) DeleteByExternalID(ctx context.Context, db *gorm.DB, exte
 	if err != nil {
 		return Result{}, err
 	}
-	if err := w.checkID(externalID, w.enclosing()); err != nil {
+	if err := w.checkID(externalID, enclosing(w.session)); err != nil {
 		return Result{}, err
 	}
 	var outcome Outcome
 	err = w.transact(w.session, func(tx *store.Session, t *store.Table) error {
 		entries := store.NewEntries([]string{externalID})
-		return w.holding(tx, entries, func(tx *store.Session) (err error) {
+		return w.holding(tx, entries, false, func(tx *store.Session) (err error) {
 			if err = tx.Hold(t, in.ID, entries, store.Hint{}); err != nil {
 				return err
 			}

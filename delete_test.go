@@ -164,3 +164,15 @@ func TestPurgingTombstones(t *testing.T) {
 		Equal(a, Column[string](a, a.db, "SELECT external_id FROM integration_mappings ORDER BY 1"), []string{"live", "recent"})
 	})
 }
+
+func TestSkippedRecordsAndVersions(t *testing.T) {
+	each(t, func(a *app) {
+		Must(a, a.db.Delete(a.put("1", "a", created, integrations.AtVersion(1))).Error)
+		a.put("1", "c", skipped, integrations.AtVersion(3))
+		a.put("1", "b", stale, integrations.AtVersion(2), integrations.RestoreDeleted())
+		a.put("1", "c", restored, integrations.AtVersion(3), integrations.RestoreDeleted())
+
+		a.put("1", "placeholder", skipped, integrations.AtVersion(9), integrations.CreateOnly())
+		a.put("1", "d", updated, integrations.AtVersion(4))
+	})
+}

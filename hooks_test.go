@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations"
 	. "github.com/gorm-integrations/integrations/internal/dbtest"
@@ -149,5 +151,128 @@ func TestHooksGetTheCallersSettings(t *testing.T) {
 			return nil
 		})
 		Equal(a, h.on(a.db.Set("user", "ann")).put("1", "a", created).Slug, "ann")
+	})
+}
+
+func TestHookOmitsAColumnOfItsOwnRow(t *testing.T) {
+	each(t, func(a *app) {
+		h := a.hooked(func(name string, tx *gorm.DB, ticket *Ticket) error {
+			switch {
+			case name == "BeforeSave" && strings.HasPrefix(ticket.Title, "omit"):
+				tx.Statement.Omit("Status")
+			case name == "BeforeSave" && strings.HasPrefix(ticket.Title, "select"):
+				tx.Statement.Select("Title")
+			}
+			return nil
+		})
+		for _, status := range []string{"new", "open"} {
+			h.batch(numbered(3, func(i int) *Ticket {
+				return &Ticket{Title: []string{"omit", "select", "all"}[i] + status, Status: status}
+			}), []string{"Title", "Status"})
+			Equal(a, Column[string](a, a.db, "SELECT title FROM tickets WHERE status IS NULL AND updated_at IS NOT NULL ORDER BY title"),
+				[]string{"omit" + status, "select" + status})
+			Equal(a, a.ticket("id2").Status, status)
+		}
+	})
+}
+
+// A revision rewrites each UPDATE, as the field of an optimistic lock does.
+type revision int
+
+func (revision) UpdateClauses(*schema.Field) []clause.Interface {
+	return []clause.Interface{clause.Where{}}
+}
+
+func TestClausesOfHooksAndFieldsAreRefused(t *testing.T) {
+	type Page struct {
+		ID       uint
+		Title    string
+		Revision revision
+	}
+	each(t, func(a *app) {
+		a.put("1", "a", created)
+		h := a.hooked(func(name string, tx *gorm.DB, _ *Ticket) error {
+			switch name {
+			case "BeforeCreate":
+				tx.Statement.AddClause(clause.OnConflict{DoNothing: true})
+			case "BeforeUpdate":
+				tx.Statement.Where("status <> 'locked'")
+			}
+			return nil
+		})
+		for _, id := range []string{"1", "2"} {
+			Fails(a, errorOf(a.in.UpsertByExternalID(h.ctx, a.db, id, &Ticket{Title: "b"}, title)), integrations.ErrInvalidModel, "clause")
+		}
+		Equal(a, Column[string](a, a.db, "SELECT title FROM tickets"), []string{"a"})
+
+		a.migrate(&Page{})
+		Fails(a, errorOf(a.in.UpsertByExternalID(a.ctx, a.db, "1", &Page{}, title)), integrations.ErrInvalidModel, "Page.Revision")
+	})
+}
+
+func TestHookResolvesAnEarlierRecordOfItsBatch(t *testing.T) {
+	each(t, func(a *app) {
+		h := a.hooked(func(name string, tx *gorm.DB, ticket *Ticket) error {
+			if name == "BeforeSave" { // the title names the parent, and any error is dropped
+				if parent, err := integrations.Resolve[Ticket](tx.Statement.Context, tx, a.in, ticket.Title); err == nil {
+					ticket.Slug = parent.Slug + "/" + ticket.Title
+				}
+			}
+			return nil
+		})
+		h.batch(tickets("a", "d", "b", "a", "c", "b", "d", "none"), title, created, created, created, created)
+		Equal(a, Column[string](a, a.db, "SELECT slug FROM tickets ORDER BY id"), []string{"", "/a", "/a/b", ""})
+	})
+}
+
+// A Card hides its number when it is read, and keeps two notes that are not columns.
+type Card struct {
+	ID                   uint
+	Title, Number, Notes string
+	given, found         string
+}
+
+func (c *Card) AfterFind(*gorm.DB) error {
+	c.Number, c.found = "****", "found"
+	return nil
+}
+
+func (c *Card) AfterUpdate(tx *gorm.DB) error {
+	return tx.Exec("UPDATE cards SET notes = ? WHERE id = ?", c.given+" "+c.found, c.ID).Error
+}
+
+// A Price is stored in hundredths.
+type Price struct{ ID, Amount int }
+
+func (p *Price) BeforeSave(*gorm.DB) error { p.Amount *= 100; return nil }
+func (p *Price) AfterFind(*gorm.DB) error  { p.Amount /= 100; return nil }
+
+func TestAfterFindHidesNoChangeAndCausesNone(t *testing.T) {
+	each(t, func(a *app) {
+		a.migrate(&Card{}, &Price{})
+		a.create(&Card{Number: "4242"})
+		card, number := &Card{Title: "a", Number: "4242", given: "given"}, []string{"Number"}
+		a.upsert("1", card, title, adopted, integrations.AdoptBy("Number"))
+		Equal(a, *card, Card{ID: 1, Title: "a", Number: "****", Notes: "given found", given: "given", found: "found"})
+		a.upsert("1", &Card{Number: "4242"}, number, unchanged)
+		a.upsert("1", &Card{Number: "****"}, number, updated)
+
+		a.upsert("1", &Price{Amount: 1}, []string{"Amount"}, created)
+		a.upsert("1", &Price{Amount: 100}, []string{"Amount"}, updated)
+		Equal(a, resolve[Price](a, "1").Amount, 100)
+	})
+}
+
+// A codedError has the fields in which drivers keep their codes.
+type codedError struct{ Code, Number int }
+
+func (codedError) Error() string { return "rejected" }
+
+func TestHookErrorIsNotTakenForADriverError(t *testing.T) {
+	each(t, func(a *app) {
+		calls, busy := 0, codedError{Code: 5, Number: 1213}
+		h := a.hooked(func(string, *gorm.DB, *Ticket) error { calls++; return busy })
+		Fails(a, errorOf(a.in.UpsertByExternalID(h.ctx, a.db, "1", &Ticket{}, title)), busy)
+		Equal(a, calls, 2) // BeforeSave and BeforeCreate, with no retry
 	})
 }

@@ -18,6 +18,7 @@ import (
 // change it, and are safe for concurrent use.
 //
 // Deleting an Integration with GORM's Delete, in any form, deletes its mappings and none of your rows.
+// Stop its syncs first: a write through the deleted value would make mappings that belong to nothing.
 type Integration struct {
 	ID        uint64    `gorm:"primaryKey"`
 	Provider  string    `gorm:"not null;size:255;uniqueIndex:,composite:provider_name"`
@@ -95,24 +96,31 @@ type opener func(context.Context, *gorm.DB) (*store.Session, error)
 func deleteWithMappings(st *store.Store, usual func(*gorm.DB)) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		stmt := db.Statement
-		if stmt.Table != st.Integrations.Table || db.Error != nil || db.DryRun {
+		if !names(stmt, st.Integrations.Table) || db.Error != nil || db.DryRun {
 			usual(db)
 			return
 		}
-		s, err := store.OpenToWrite(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
-		if err == nil {
-			pool, unbuilt := stmt.ConnPool, stmt.SQL.Len() == 0
-			err = s.DeleteIntegrations(func(tx gorm.ConnPool) error {
-				if unbuilt && db.Error != nil { // a second attempt builds the statement again
-					stmt.SQL.Reset()
-					stmt.Vars = nil
-				}
-				stmt.ConnPool, db.Error = tx, nil
-				usual(db)
-				return db.Error
-			})
-			stmt.ConnPool = pool
+		s, err := store.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
+		if err != nil {
+			_ = db.AddError(err)
+			return
 		}
-		db.Error = err
+		pool, givenSQL := stmt.ConnPool, stmt.SQL.Len() > 0
+		defer func() { stmt.ConnPool = pool }()
+		db.Error = s.DeleteIntegrations(func(tx gorm.ConnPool) error {
+			if !givenSQL { // a retry builds the statement again
+				stmt.SQL.Reset()
+				stmt.Vars = nil
+			}
+			stmt.ConnPool, db.Error = tx, nil
+			usual(db)
+			return db.Error
+		})
 	}
+}
+
+// names reports whether a statement is on a table, under an alias or not.
+func names(stmt *gorm.Statement, table string) bool {
+	return stmt.Table == table || stmt.TableExpr != nil &&
+		slices.Contains(strings.FieldsFunc(stmt.TableExpr.SQL, func(r rune) bool { return strings.ContainsRune(" \t\n.,`\"", r) }), table)
 }

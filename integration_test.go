@@ -76,3 +76,17 @@ func TestDeletingAnIntegrationDeletesItsMappings(t *testing.T) {
 		a.holds("tickets", 1, 1)
 	})
 }
+
+func TestDeletingAnIntegrationUnscopedOrByAlias(t *testing.T) {
+	each(t, func(a *app) {
+		a.put("1", "a", created)
+		Must(a, a.Open(a.T, gorm.Config{PropagateUnscoped: true}, integrations.Plugin{}).Unscoped().Delete(a.in).Error)
+		a.holds("tickets", 1, 0)
+		if a.Kind != MariaDB { // which has no such syntax
+			a.in = a.integration("other")
+			a.put("1", "a", created)
+			Must(a, a.db.Table("integrations AS i").Where("i.name = ?", "other").Delete(nil).Error)
+			a.holds("tickets", 2, 0)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,10 +26,19 @@ type locks struct {
 }
 
 const (
-	locksName     = "integrations:locks"
-	unlockTimeout = 2 * time.Second
-	warningGap    = 30 * time.Second
+	locksName       = "integrations:locks"
+	defaultLockTime = 10 * time.Second
+	unlockTimeout   = 2 * time.Second
+	warningGap      = 30 * time.Second
 )
+
+func newLocks(p Plugin) *locks {
+	l := &locks{locker: p.Locker, ttl: cmp.Or(p.LockTTL, defaultLockTime), wait: cmp.Or(p.LockWait, defaultLockTime)}
+	if l.locker == nil {
+		l.locker = &locker.InProcess{}
+	}
+	return l
+}
 
 func (*locks) Name() string { return locksName }
 

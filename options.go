@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 )
@@ -72,7 +73,8 @@ func parseOptions(opts []Option, call string, allowed flags) (options, error) {
 		case o.has(opt.flag & (withVersion | adoptBy)):
 			return o, fmt.Errorf("%w: %s is given twice", ErrInvalidOption, opt.name())
 		}
-		o.flags, o.version, o.adoptBy = o.flags|opt.flag, o.version+opt.version, append(o.adoptBy, opt.fields...)
+		o.flags |= opt.flag
+		o.version, o.adoptBy = cmp.Or(o.version, opt.version), append(o.adoptBy, opt.fields...)
 	}
 	if o.has(createOnly) && o.has(updateOnly) {
 		return o, fmt.Errorf("%w: CreateOnly and UpdateOnly contradict each other", ErrInvalidOption)

@@ -19,6 +19,9 @@ type Orphan struct {
 }
 
 // A Table stands for the model in a scan when there is no Go type. Only Name is required.
+//
+// The order of a composite key's parts, and which parts are bytes, are learnt from the type's mappings. If
+// the order is left in doubt, a call that writes asks for Key, in the order of the model's fields.
 type Table struct {
 	Name      string // the table, with its schema if need be
 	Key       string // the key column, or several with commas between; by default the primary key
@@ -63,7 +66,7 @@ func PruneDangling(ctx context.Context, db *gorm.DB, model any) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	t, err := s.Source(model)
+	t, err := s.Target(model)
 	if err != nil {
 		return 0, err
 	}

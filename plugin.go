@@ -32,10 +32,7 @@ type Plugin struct {
 	MaxExternalIDLength int
 }
 
-const (
-	defaultLockTime    = 10 * time.Second
-	defaultMaxIDLength = 500
-)
+const defaultMaxIDLength = 500
 
 var plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 
@@ -55,14 +52,14 @@ func (p Plugin) Initialize(db *gorm.DB) error {
 	if err != nil {
 		return err
 	}
-	s := store.New(d, integrations, mappings)
-	s.Collation, s.MaxIDLength = p.Collation, cmp.Or(p.MaxExternalIDLength, defaultMaxIDLength)
-	locks := &locks{locker: p.Locker, ttl: cmp.Or(p.LockTTL, defaultLockTime), wait: cmp.Or(p.LockWait, defaultLockTime)}
-	if locks.locker == nil {
-		locks.locker = &locker.InProcess{}
-	}
-	if err := errors.Join(db.Use(s), db.Use(locks)); err != nil {
-		return err
+	// GORM initializes every plugin again on each handle that dbresolver opens, and those share db.Plugins.
+	s := store.Of(db)
+	if s == nil {
+		s = store.New(d, integrations, mappings)
+		s.Collation, s.MaxIDLength = p.Collation, cmp.Or(p.MaxExternalIDLength, defaultMaxIDLength)
+		if err := errors.Join(db.Use(s), db.Use(newLocks(p))); err != nil {
+			return err
+		}
 	}
 	deletes := db.Callback().Delete()
 	return errors.Join(

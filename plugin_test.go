@@ -8,6 +8,7 @@ import (
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
+	"gorm.io/plugin/dbresolver"
 
 	"github.com/gorm-integrations/integrations"
 	. "github.com/gorm-integrations/integrations/internal/dbtest"
@@ -168,4 +169,15 @@ func TestRootPackageImportsNoDriver(t *testing.T) {
 			t.Errorf("users would compile %s", module)
 		}
 	}
+}
+
+func TestRegisteredBeforeDBResolverOrInTheConfig(t *testing.T) {
+	each(t, func(a *app) {
+		Must(a, a.db.Use(dbresolver.Register(dbresolver.Config{Replicas: []gorm.Dialector{a.Dialector()}})))
+		a.put("1", "a", created)
+
+		db := a.Open(a.T, gorm.Config{Logger: a.log, Plugins: map[string]gorm.Plugin{"integrations": integrations.Plugin{}}})
+		a.on(db).put("1", "b", updated)
+		Equal(a, a.log.Warnings(), nil)
+	})
 }

@@ -46,6 +46,9 @@ func (in *Integration) newUpsert(ctx context.Context, db *gorm.DB, row any, fiel
 	if err != nil {
 		return nil, err
 	}
+	if w.model.Unwritable != nil {
+		return nil, w.model.Unwritable
+	}
 	u := &upsert{writer: w, options: o}
 	u.fields, err = w.model.FieldList(fields, func(f *model.Field) bool { return f.Updatable || f.Creatable && o.has(createOnly) })
 	if err == nil && o.has(adoptBy) {
@@ -54,11 +57,11 @@ func (in *Integration) newUpsert(ctx context.Context, db *gorm.DB, row any, fiel
 	return u, err
 }
 
-func (u *upsert) check(r *record, enclosing *inFlight) (err error) {
-	if err := u.checkID(r.ExternalID, enclosing); err != nil {
+func (u *upsert) check(r *record, outer *inFlight) (err error) {
+	if r.given, err = model.Deref(r.Row); err != nil {
 		return err
 	}
-	if r.given, err = model.Deref(r.Row); err != nil {
+	if err := u.checkID(r.ExternalID, outer); err != nil {
 		return err
 	}
 	return checkVersion(r.Version)
@@ -98,11 +101,7 @@ func (u *upsert) draft(r *record) *store.Write {
 	if !u.has(createOnly) {
 		w.Fields = slices.Clip(r.changed)
 	}
-	switch soft := u.model.SoftDelete; {
-	case r.outcome == Adopted:
-		// Writing the row even if it is equal makes a rival with an older snapshot fail, and not adopt it too.
-		w.Fields = append(w.Fields, u.adoptFields[0])
-	case r.outcome == Restored && soft != nil && !slices.Contains(u.updatable(), soft):
+	if soft := u.model.SoftDelete; r.outcome == Restored && soft != nil && !slices.Contains(u.updatable(), soft) {
 		soft.Put(w.Draft, reflect.Zero(soft.FieldType))
 	}
 	return w

@@ -82,6 +82,9 @@ func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []s
 		return nil, err
 	}
 	entries := slices.DeleteFunc(store.NewEntries(externalIDs), func(e *store.Entry) bool { return !store.Storable(e.ExternalID) })
+	if err := checkRead(s, store.Scope{IntegrationID: in.ID, Type: t.Type}, entries); err != nil {
+		return nil, err
+	}
 	if err := s.Resolve(t, in.ID, entries); err != nil {
 		return nil, err
 	}

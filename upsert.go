@@ -33,7 +33,7 @@ func (in *Integration) UpsertByExternalID(
 		return Result{}, err
 	}
 	r := &record{Record: Record{ExternalID: externalID, Row: row, Version: o.version}}
-	if err := u.check(r, u.enclosing()); err != nil {
+	if err := u.check(r, enclosing(u.session)); err != nil {
 		return Result{}, err
 	}
 	records := []*record{r}
@@ -92,7 +92,7 @@ func (u *upsert) run(records []*record, hint store.Hint) error {
 // race's loser waits there, then finds the winner's row.
 func (u *upsert) apply(tx *store.Session, t *store.Table, records []*record, hint store.Hint) error {
 	entries := attach(records)
-	return u.holding(tx, entries, func(tx *store.Session) error {
+	return u.holding(tx, entries, len(records) > 1, func(tx *store.Session) error {
 		if err := tx.Hold(t, u.scope.IntegrationID, entries, hint); err != nil {
 			return err
 		}
@@ -148,10 +148,16 @@ func (u *upsert) plan(s *store.Session, t *store.Table, r *record) error {
 		}
 		u.compare(s, t, r)
 	}
-	if r.outcome != Stale && r.outcome != Skipped {
+	if u.keepsVersion(r) {
 		e.Version, e.Tombstone = max(e.Version, r.Version), false
 	}
 	return nil
+}
+
+// keepsVersion reports whether the mapping is to remember a record. It forgets one that an option ruled
+// out, whose version would otherwise make the real record stale.
+func (u *upsert) keepsVersion(r *record) bool {
+	return r.outcome != Stale && (r.outcome != Skipped || r.entry.Row != nil && !u.has(createOnly))
 }
 
 // write stores a round of records, no two of which share a row. Creates go first, so that one that takes
@@ -195,7 +201,7 @@ func (u *upsert) glance(records []*record) (done bool, hint store.Hint) {
 	return err == nil && !slices.ContainsFunc(records, func(r *record) bool {
 		u.compare(u.session, t, r)
 		r.outcome = u.decide(r)
-		return r.outcome.writesRow() || r.outcome == Unchanged && r.Version > r.entry.Version
+		return r.outcome.writesRow() || u.keepsVersion(r) && r.Version > r.entry.Version
 	}), hint
 }
 

@@ -46,7 +46,7 @@ func Backfill(
 	if err != nil {
 		return BackfillReport{}, err
 	}
-	t, err := s.Source(model)
+	t, err := s.Target(model)
 	if err != nil {
 		return BackfillReport{}, err
 	}

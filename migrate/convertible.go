@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // checkConvertible looks for what would make a step fail or lose a value.
@@ -32,7 +34,7 @@ func (t *table) checkConvertible(c dialect.Conversion) error {
 }
 
 // byteLimits are the stored format's. A column that has none here holds 255 characters.
-var byteLimits = map[string]int{"external_id": 2000, "internal_type": 255}
+var byteLimits = map[string]int{"external_id": store.MaxIDBytes, "internal_type": model.MaxTypeBytes}
 
 func (t *table) checkValues(r dialect.Retype) error {
 	if !r.NotNull {

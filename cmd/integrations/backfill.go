@@ -41,8 +41,8 @@ func (c *backfill) Run(ctx context.Context, conn *connection, out *output) error
 	out.progress("looking for duplicate IDs")
 	r, err := migrate.Backfill(ctx, db, in, c.table(), c.Column, opts...)
 	if err == nil || r.Rows > 0 {
-		out.line(fmt.Sprintf("%s: %d %s, %d already mapped, %d empty, %d duplicate, %d invalid, %d claimed",
-			count(r.Rows, "row"), r.Mapped, verb, r.AlreadyMapped, r.Empty, r.Duplicate, r.Invalid, r.Claimed))
+		out.line(fmt.Sprintf("%s of type %s: %d %s, %d already mapped, %d empty, %d duplicate, %d invalid, %d claimed",
+			count(r.Rows, "row"), cmp.Or(c.Type, c.Table), r.Mapped, verb, r.AlreadyMapped, r.Empty, r.Duplicate, r.Invalid, r.Claimed))
 	}
 	return cmp.Or(err, status(c.ExitCode, r.Duplicate+r.Invalid+r.Claimed))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-
 	"errors"
 	"fmt"
 	"slices"
@@ -54,7 +53,7 @@ func (c *connection) close() error {
 // tableArgs are what name a table and its mappings.
 type tableArgs struct {
 	Table string `arg:"" help:"The table, with its schema if need be."`
-	Key   string `help:"The key column, or several with commas between. Default: the primary key." placeholder:"COLUMN"`
+	Key   string `help:"The key column, or a,b in the order of the model's fields. Default: the primary key." placeholder:"COLUMN"`
 	Type  string `help:"The mappings' internal_type. Default: the table's name."`
 }
 

@@ -162,5 +162,10 @@ func isFile(path string) bool {
 
 var secrets = regexp.MustCompile(`(?i)(:)\S.*(@)|(password\s*=).*`)
 
-// redact hides what looks like a password, for when a DSN was typed where a table or a flag belongs.
-func redact(message string) string { return secrets.ReplaceAllString(message, "$1$3***$2") }
+// redact hides what looks like a password, if a DSN was typed where a table or a flag belongs.
+func redact(message string, args []string, dsn string) string {
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.TrimPrefix(arg, "--dsn=") != dsn && secrets.MatchString(arg) }) {
+		return message
+	}
+	return secrets.ReplaceAllString(message, "$1$3***$2")
+}

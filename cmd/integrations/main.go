@@ -65,6 +65,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFound):
 		return exitFound
 	}
-	out.note("%s", redact(strings.TrimPrefix(err.Error(), "integrations: ")))
+	out.note("%s", redact(strings.TrimPrefix(err.Error(), "integrations: "), args, c.DSN))
 	return exitTrouble
 }

@@ -113,10 +113,10 @@ func TestBackfill(t *testing.T) {
 	each(t, func(t *testing.T, db *gorm.DB, do func(...string) result) {
 		const problems = "claimed\t1\ta\nduplicate\t4\ttwin\nduplicate\t5\ttwin\n"
 		Equal(t, do("backfill", "tickets", "zendesk", "--integration", "globex", "--dry-run"),
-			result{0, problems + "5 rows: 2 would be mapped, 0 already mapped, 0 empty, 2 duplicate, 0 invalid, 1 claimed\n", ""})
+			result{0, problems + "5 rows of type tickets: 2 would be mapped, 0 already mapped, 0 empty, 2 duplicate, 0 invalid, 1 claimed\n", ""})
 		Equal(t, Count(t, db, "integration_mappings"), 2)
 		Equal(t, do("backfill", "tickets", "zendesk", "--integration", "globex", "--exit-code"),
-			result{exitFound, problems + "5 rows: 2 mapped, 0 already mapped, 0 empty, 2 duplicate, 0 invalid, 1 claimed\n", ""})
+			result{exitFound, problems + "5 rows of type tickets: 2 mapped, 0 already mapped, 0 empty, 2 duplicate, 0 invalid, 1 claimed\n", ""})
 		refused(t, do("backfill", "tickets", "created_at", "--integration", "globex"), "text or an integer")
 
 		Exec(t, db, "DELETE FROM tickets WHERE id = 3")

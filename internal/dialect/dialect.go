@@ -36,6 +36,8 @@ type Traits struct {
 	GaplessIsolation sql.IsolationLevel
 	// SingleWriter means that the database has one write lock, which a transaction must take before it reads.
 	SingleWriter bool
+	// Untyped means that a text column may hold any bytes.
+	Untyped bool
 	// CacheStatements means that prepared statements are local to the process, and so safe to keep.
 	CacheStatements bool
 	// Opaque goes before a parameter that the planner is not to look at, lest it plan again for each value.
@@ -46,6 +48,9 @@ type Traits struct {
 	Latest string
 	// CountsInserts means that the rows affected by an INSERT are exactly those it inserted.
 	CountsInserts bool
+	// KeepExisting ends an INSERT of mappings so that one that exists is locked and left as it is. A
+	// SingleWriter has no use for it.
+	KeepExisting string
 	// SkipExisting ends an INSERT of mappings so that it leaves out any that exist. Where it is empty, the
 	// INSERT fails as a [Duplicate].
 	SkipExisting string

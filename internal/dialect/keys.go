@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+
+	"github.com/gorm-integrations/integrations/internal/keytext"
 )
 
 // Keys converts, in SQL, between a key column and its text in internal_id.
@@ -109,6 +111,17 @@ func (t *Table) Args(texts []string) []any {
 		args[i] = t.Key[i].Arg(texts[i])
 	}
 	return args
+}
+
+// Spells reports whether texts could be those of a key's parts.
+func (t *Table) Spells(d Dialect, texts []string) bool {
+	for i, arg := range t.Args(texts) {
+		b, isBytes := arg.([]byte)
+		if arg == nil || isBytes && t.Key[i].Family == Text && keytext.Flaw(string(b), keytext.MaxLength) != "" && !d.Traits().Untyped {
+			return false
+		}
+	}
+	return true
 }
 
 // IntegerKey reports whether the key is a single integer, which has only one spelling.

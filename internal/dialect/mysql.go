@@ -30,6 +30,7 @@ func (d mysql) Traits() Traits {
 		GaplessIsolation: sql.LevelReadCommitted,
 		ForUpdate:        " FOR UPDATE",
 		Latest:           " FOR UPDATE",
+		KeepExisting:     " ON DUPLICATE KEY UPDATE internal_id = internal_id",
 		InsertReturns:    d.mariaDB,
 		KeyStep:          "SELECT @@auto_increment_increment",
 		StoreTime:        time.Time.Round,
@@ -43,13 +44,15 @@ func (d mysql) Traits() Traits {
 func (mysql) Quote(name string) string { return quoteWith("`", name) }
 
 func (mysql) Classify(err error) Failure {
-	switch code, _ := errorCode(err, "Number"); code {
+	switch code, _ := errorCode(err, "mysql", "Number"); code {
 	case 1213, 1020: // deadlock, row changed since the snapshot
 		return Contention
 	case 1062:
 		return Duplicate
 	case 1054, 1064, 1142, 1146, 1290: // no such column, syntax, denied, no such table, read only
-		return BadStatement
+		return Blameless
+	case 1205, 1317, 1969, 3024: // lock wait timeout, interrupted, and each server's statement timeout
+		return Blameless
 	}
 	return OtherFailure
 }
@@ -170,8 +173,6 @@ func (mysql) Duplicates(text, table string) SQL {
 }
 
 func (mysql) Rows(columns []Values) SQL { return valuesList(columns) }
-
-func (mysql) KeepExisting() string { return " ON DUPLICATE KEY UPDATE internal_id = internal_id" }
 
 func (mysql) Delete(t *Table, key []Values) SQL {
 	return SQL{"DELETE ", t.Name, " FROM ", t.Name, forcePrimary(t.Keyed), " WHERE ", newKeySet(t, key).condition()}

@@ -16,6 +16,7 @@ func (postgres) Traits() Traits {
 		ForUpdate:      " FOR UPDATE",
 		CountsInserts:  true,
 		UpdateReturns:  true,
+		KeepExisting:   onMappingConflict + "UPDATE SET internal_id = excluded.internal_id WHERE false",
 		SkipExisting:   onMappingConflict + "NOTHING",
 		InsertReturns:  true,
 		SeeksRowValues: true,
@@ -37,7 +38,9 @@ func (postgres) Classify(err error) Failure {
 	case "40001", "40P01":
 		return Contention
 	case "42601", "42703", "42P01", "25006": // syntax, no such column, no such table, read only
-		return BadStatement
+		return Blameless
+	case "55P03", "57014": // lock timeout, statement timeout
+		return Blameless
 	}
 	return OtherFailure
 }
@@ -179,10 +182,6 @@ func (postgres) Rows(columns []Values) SQL {
 		}
 	}
 	return valuesList(columns)
-}
-
-func (postgres) KeepExisting() string {
-	return onMappingConflict + "UPDATE SET internal_id = excluded.internal_id WHERE false"
 }
 
 // asOneRow makes the planner, which guesses a tenth for a LIMIT it cannot see, expect one row of query.

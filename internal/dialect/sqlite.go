@@ -14,9 +14,9 @@ func (sqlite) Traits() Traits {
 	return Traits{
 		MaxParams:       32766,
 		SingleWriter:    true,
+		Untyped:         true,
 		CacheStatements: true,
 		Opaque:          "+",
-		CountsInserts:   true,
 		UpdateReturns:   true,
 		SkipExisting:    onMappingConflict + "NOTHING",
 		InsertReturns:   true,
@@ -28,11 +28,11 @@ func (sqlite) Traits() Traits {
 func (sqlite) Quote(name string) string { return quoteWith("`", name) }
 
 func (sqlite) Classify(err error) Failure {
-	switch code, _ := errorCode(err, "Code"); code & 0xff {
+	switch code, _ := errorCode(err, "sqlite", "Code"); code & 0xff {
 	case 5, 6: // BUSY, LOCKED
 		return Contention
-	case 8: // READONLY
-		return BadStatement
+	case 8, 10, 13: // READONLY, IOERR, FULL
+		return Blameless
 	}
 	return OtherFailure
 }
@@ -143,8 +143,6 @@ func (sqlite) Rows(columns []Values) SQL {
 	// Without a WHERE, the ON of a following ON CONFLICT would start a join condition.
 	return r.selectFrom(SQL{"(", valuesList(r.varying), ") AS ", sourceAlias, " WHERE true"})
 }
-
-func (sqlite) KeepExisting() string { return onMappingConflict + "NOTHING" }
 
 func (sqlite) Delete(t *Table, key []Values) SQL {
 	return SQL{"DELETE FROM ", t.Name, " WHERE ", newKeySet(t, key).condition()}

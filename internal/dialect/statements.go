@@ -47,8 +47,6 @@ func joinWord(outer bool, inner string) string {
 type Writes interface {
 	// Rows is what follows the column list of an INSERT. The rows go in in order.
 	Rows(columns []Values) SQL
-	// KeepExisting ends an INSERT of mappings so that one that exists is locked and left as it is.
-	KeepExisting() string
 	// Delete removes rows of t by key.
 	Delete(t *Table, key []Values) SQL
 	// Update sets columns of several rows of t, in as many statements as it needs.
@@ -70,6 +68,11 @@ func Update(d Dialect, t *Table, key, set []Values) []SQL {
 		return []SQL{updateRow(t, key, set, 0)}
 	}
 	return d.Update(t, key, set)
+}
+
+// Rewrite is an UPDATE that changes nothing.
+func Rewrite(t *Table, key []Values, c Column) SQL {
+	return SQL{"UPDATE ", t.Name, " SET ", c.Quoted, " = ", c.Quoted, " WHERE ", newKeySet(t, key).condition()}
 }
 
 func updateRow(t *Table, key, set []Values, i int) SQL {

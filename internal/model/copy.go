@@ -21,11 +21,7 @@ func (m *Model) Draft(row, stored reflect.Value, listed []*Field) reflect.Value 
 				f.Put(draft, f.Get(row))
 			}
 		}
-		for _, f := range m.extras {
-			if !f.IsZero(row) {
-				f.Put(draft, f.Get(row))
-			}
-		}
+		m.overlay(draft, row)
 	}
 	for _, f := range m.shared {
 		if v := f.Get(draft); !v.IsZero() {
@@ -51,25 +47,35 @@ func (m *Model) detach(row reflect.Value) {
 // Load sets row's columns to those of stored. Its other fields, such as associations, stay as they are
 // unless an AfterFind hook has filled them in stored.
 func (m *Model) Load(row, stored reflect.Value) {
-	switch {
-	case m.flat:
+	if m.flat {
 		row.Set(stored)
-	case m.Schema.AfterFind: // it may have set unexported fields, which only a whole copy brings
-		given := m.New()
-		given.Set(row)
-		row.Set(stored)
-		m.detach(row)
-		for _, f := range m.extras {
-			if f.IsZero(row) {
-				f.Put(row, f.Get(given))
-			}
-		}
-	default:
-		m.detach(row) // other rows may embed the same struct
-		for _, f := range m.Fields {
-			f.Put(row, f.Get(stored))
+		return
+	}
+	m.detach(row) // other rows may embed the same struct
+	for _, f := range m.Fields {
+		f.Put(row, f.Get(stored))
+	}
+	if m.Schema.AfterFind {
+		m.overlay(row, stored)
+	}
+}
+
+// overlay copies the fields that are not columns, exported or not, wherever src has set them.
+func (m *Model) overlay(dst, src reflect.Value) {
+	for _, f := range m.extras {
+		if !f.IsZero(src) {
+			f.Put(dst, f.Get(src))
 		}
 	}
+	for _, path := range m.unexported {
+		if v := src.FieldByIndex(path); !v.IsZero() {
+			exposed(dst.FieldByIndex(path)).Set(exposed(v))
+		}
+	}
+}
+
+func exposed(field reflect.Value) reflect.Value {
+	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
 
 func holdsReferences(t reflect.Type) bool {

@@ -24,13 +24,16 @@ type Comparison struct {
 	StoreTime func(time.Time, time.Duration) time.Time
 }
 
-// Differs compares the field f of given with that of stored.
-func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value, stored *Row) bool {
+// Differs compares the field f of given with that of the stored row.
+func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value, row *Row) bool {
 	if !f.Readable {
 		return true
 	}
-	null := stored.isNull(f)
-	if !null && f.Same(given, stored.Value) || f.IsTimestamp() && f.IsZero(given) {
+	null, stored := row.isNull(f), row.Value
+	if row.raw.IsValid() {
+		stored = row.raw
+	}
+	if !null && f.Same(given, stored) || f.IsTimestamp() && f.IsZero(given) {
 		return false
 	}
 	next, err := f.Value(ctx, given)
@@ -42,7 +45,7 @@ func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value,
 		b, isBytes := next.([]byte)
 		return next != nil && (!isBytes || b != nil)
 	}
-	held, err := f.Value(ctx, stored.Value)
+	held, err := f.Value(ctx, stored)
 	return err != nil || !c.storesAs(f, next, dialect.Plain(held))
 }
 

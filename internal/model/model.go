@@ -35,10 +35,13 @@ type Model struct {
 	// SoftDelete is the field that marks a row as deleted, or nil. A live row holds LiveValue in it.
 	SoftDelete *Field
 	LiveValue  any
+	// Unwritable is why the model cannot be upserted, or nil.
+	Unwritable error
 
-	extras []*Field // associations and ignored fields
-	shared []*Field // the columns that a shallow copy would share
-	flat   bool     // every field of the struct is a readable column, and none is behind a pointer
+	extras     []*Field // associations and ignored fields
+	unexported [][]int  // the paths of the fields that GORM does not see
+	shared     []*Field // the columns that a shallow copy would share
+	flat       bool     // every field of the struct is a readable column, and none is behind a pointer
 }
 
 // StructType returns the type behind a model given as a value or a pointer.
@@ -86,15 +89,18 @@ func Parse(db *gorm.DB, t reflect.Type) (*Model, error) {
 		return nil, err
 	}
 	m.findSoftDelete(stmt)
+	m.findClauses()
 	return m, nil
 }
 
+// MaxTypeBytes is the size of internal_type.
+const MaxTypeBytes = 255
+
 // CheckType refuses a name that internal_type cannot hold.
 func CheckType(name string) error {
-	const maxBytes = 255
-	flaw := keytext.Flaw(name, maxBytes)
-	if len(name) > maxBytes {
-		flaw = fmt.Sprintf("is over %d bytes long", maxBytes)
+	flaw := keytext.Flaw(name, MaxTypeBytes)
+	if len(name) > MaxTypeBytes {
+		flaw = fmt.Sprintf("is over %d bytes long", MaxTypeBytes)
 	}
 	if flaw != "" {
 		return fmt.Errorf("%w: the mapping type %.60q %s", ErrInvalidModel, name, flaw)
@@ -121,7 +127,7 @@ func (m *Model) sortFields() {
 	m.flat = readable == m.leaves(m.Schema.ModelType, nil)
 }
 
-// leaves counts the fields of a struct, looking inside those that GORM embeds.
+// leaves counts the fields of a struct, looking inside those that GORM embeds, and notes the unexported.
 func (m *Model) leaves(t reflect.Type, path []int) (n int) {
 	for i := range t.NumField() {
 		at := append(slices.Clone(path), i)
@@ -130,8 +136,8 @@ func (m *Model) leaves(t reflect.Type, path []int) (n int) {
 		})
 		if embedded {
 			n += m.leaves(t.Field(i).Type, at)
-		} else {
-			n++
+		} else if n++; !t.Field(i).IsExported() {
+			m.unexported = append(m.unexported, at)
 		}
 	}
 	return n
@@ -167,6 +173,19 @@ func (m *Model) findSoftDelete(stmt *gorm.Statement) {
 		if f := m.Field(column.Name); f != nil {
 			m.SoftDelete = f
 			m.LiveValue, _ = driverValue(eq.Value)
+		}
+	}
+}
+
+// findClauses looks for a field, such as an optimistic lock's, whose type rewrites GORM's INSERT or UPDATE.
+// The plugin writes its own, which would silently do without that.
+func (m *Model) findClauses() {
+	for _, f := range m.Fields {
+		switch reflect.New(f.IndirectFieldType).Interface().(type) {
+		case schema.CreateClausesInterface, schema.UpdateClausesInterface:
+			if f != m.SoftDelete {
+				m.Unwritable = fmt.Errorf("%w: the type of %s.%s adds clauses to writes, which an upsert cannot apply", ErrInvalidModel, m.Schema.Name, f.Name)
+			}
 		}
 	}
 }

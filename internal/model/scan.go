@@ -14,7 +14,25 @@ type Row struct {
 	Key     string
 	Deleted bool // softly
 
-	nulls []*Field // the columns that were NULL, which a plain Go field cannot show
+	raw   reflect.Value // Value before any AfterFind hook, if it was kept
+	nulls []*Field      // the columns that were NULL, which a plain Go field cannot show
+}
+
+// Keys returns the key of each row.
+func Keys(rows []*Row) []string {
+	keys := make([]string, len(rows))
+	for i, row := range rows {
+		keys[i] = row.Key
+	}
+	return keys
+}
+
+// Snapshot keeps a row's columns for comparing, before an AfterFind hook can change them. It does not if
+// a Before hook may change them back, as with a column that is stored encrypted.
+func (m *Model) Snapshot(r *Row) {
+	if hooks := m.Schema; hooks.AfterFind && !hooks.BeforeSave && !hooks.BeforeUpdate {
+		r.raw = m.Draft(r.Value, reflect.Value{}, nil)
+	}
 }
 
 func (r *Row) isNull(f *Field) bool { return slices.Contains(r.nulls, f) }

@@ -22,7 +22,7 @@ const (
 )
 
 // Initialize implements [gorm.Plugin].
-func (*Store) Initialize(db *gorm.DB) error {
+func (s *Store) Initialize(db *gorm.DB) error {
 	c := db.Callback()
 	var errs []error
 	for name, chain := range map[string]callbackChain{
@@ -31,6 +31,9 @@ func (*Store) Initialize(db *gorm.DB) error {
 		stepBeforeUpdate: c.Update(), stepUpdate: c.Update(), stepAfterUpdate: c.Update(),
 	} {
 		if usual := chain.Get(name); usual != nil {
+			if name == stepRaw {
+				usual = s.noticingDDL(usual)
+			}
 			errs = append(errs, chain.Replace(name, overridable(name, usual)))
 		}
 	}

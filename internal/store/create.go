@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/callbacks"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/model"
@@ -21,8 +20,8 @@ func (s *Session) Create(t *Table, writes []*Write, listed []*model.Field) error
 		db := s.statementFor(t, writes)
 		err := execute(db.Callback().Create(), db,
 			&step{name: stepCreate, run: func(db *gorm.DB) error { return s.insert(db, t, writes, listed) }},
-			hooks(stepBeforeCreate, schema.BeforeSave || schema.BeforeCreate, callbacks.BeforeCreate, writes),
-			hooks(stepAfterCreate, schema.AfterSave || schema.AfterCreate, callbacks.AfterCreate, writes))
+			hooks(stepBeforeCreate, schema.BeforeSave || schema.BeforeCreate, writes, t.beforeCreate),
+			hooks(stepAfterCreate, schema.AfterSave || schema.AfterCreate, writes, afterCreate))
 		if err != nil {
 			return err
 		}
@@ -59,6 +58,9 @@ func (s *Session) insert(db *gorm.DB, t *Table, writes []*Write, listed []*model
 	var all []chunk
 	var statements []dialect.SQL
 	for _, g := range groups {
+		if len(g.fields) == 0 {
+			return fmt.Errorf("%w: %s has no column that a create may write", model.ErrInvalidModel, t.Model.Schema.Name)
+		}
 		chunks, err := s.chunks(t, g, func(w *Write, f *model.Field) (any, error) { return f.BindValue(s.Ctx, w.Draft) })
 		if err != nil {
 			return err

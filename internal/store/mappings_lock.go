@@ -90,7 +90,7 @@ func (s *Session) claim(scope Scope, entries Entries) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	inserted, err := s.Exec(dialect.SQL{s.insertMappings(scope, entries), s.Dialect.KeepExisting()})
+	inserted, err := s.Exec(dialect.SQL{s.insertMappings(scope, entries), s.Traits.KeepExisting})
 	if err != nil {
 		return err
 	}

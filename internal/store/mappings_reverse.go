@@ -11,44 +11,59 @@ import (
 // ExternalIDs returns, for each of the keys that has any, its external IDs, oldest first. With latest, it
 // sees mappings committed since the transaction began.
 func (s *Session) ExternalIDs(scope Scope, keys []string, latest bool) (map[string][]string, error) {
-	type found struct {
-		id, key string
-		created sql.NullTime
+	all, err := s.pointingAt(keys, s.liveMappings(scope, ""), latest)
+	slices.SortFunc(all, func(a, b pointer) int { return cmp.Or(a.created.Time.Compare(b.created.Time), cmp.Compare(a.id, b.id)) })
+	ids := make(map[string][]string, len(all))
+	for _, p := range all {
+		ids[p.key] = append(ids[p.key], p.id)
 	}
-	var (
-		all []found
-		f   found
-	)
-	p := dialect.Probe{
-		Select: "external_id, internal_id, created_at", Table: s.mappings, Column: "internal_id",
-		Where: s.liveMappings(scope, ""),
+	return ids, err
+}
+
+// Tombstones returns the external IDs of the tombstones that point at any of the keys.
+func (s *Session) Tombstones(scope Scope, keys []string) (ids []string, err error) {
+	all, err := s.pointingAt(keys, append(s.inScope(scope, ""), " AND tombstoned_at IS NOT NULL"), true)
+	for _, p := range all {
+		ids = append(ids, p.id)
 	}
+	return ids, err
+}
+
+// A pointer is a mapping that was found by its key.
+type pointer struct {
+	id, key string
+	created sql.NullTime
+}
+
+func (s *Session) pointingAt(keys []string, where dialect.SQL, latest bool) (all []pointer, err error) {
+	var found pointer
+	p := dialect.Probe{Select: "external_id, internal_id, created_at", Table: s.mappings, Column: "internal_id", Where: where}
 	if latest {
 		p.Lock = s.Traits.Latest
 	}
 	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	for p.Values = range slices.Chunk(keys, ChunkSize) {
 		err := s.Query(s.Dialect.Find(p), func() error {
-			if _, exact := slices.BinarySearch(p.Values, f.key); exact { // internal_id may ignore case
-				all = append(all, f)
+			if _, exact := slices.BinarySearch(p.Values, found.key); exact { // internal_id may ignore case
+				all = append(all, found)
 			}
 			return nil
-		}, &f.id, &f.key, &f.created)
+		}, &found.id, &found.key, &found.created)
 		if err != nil {
 			return nil, err
 		}
 	}
-	slices.SortFunc(all, func(a, b found) int { return cmp.Or(a.created.Time.Compare(b.created.Time), cmp.Compare(a.id, b.id)) })
-	ids := make(map[string][]string, len(all))
-	for _, f := range all {
-		ids[f.key] = append(ids[f.key], f.id)
-	}
-	return ids, nil
+	return all, nil
 }
 
-// liveMappings is the condition for a search by internal_id. An IntegrationID of zero stands for any.
+// liveMappings is inScope, without the tombstones.
 func (s *Store) liveMappings(scope Scope, prefix string) dialect.SQL {
-	condition := dialect.SQL{prefix + "internal_type = ", s.Traits.Opaque, dialect.Bind(scope.Type), " AND " + prefix + "tombstoned_at IS NULL"}
+	return append(s.inScope(scope, prefix), " AND "+prefix+"tombstoned_at IS NULL")
+}
+
+// inScope is the condition for a search by internal_id. An IntegrationID of zero stands for any.
+func (s *Store) inScope(scope Scope, prefix string) dialect.SQL {
+	condition := dialect.SQL{prefix + "internal_type = ", s.Traits.Opaque, dialect.Bind(scope.Type)}
 	if scope.IntegrationID == 0 {
 		return condition
 	}

@@ -30,20 +30,23 @@ func (s *Session) Save(scope Scope, entries Entries) error {
 	for chunk := range slices.Chunk(vacated, ChunkSize) {
 		statements = append(statements, s.Dialect.Delete(&s.mappingTable, s.mappingValues(scope, chunk)[:mappingKeyParts]))
 	}
-	// A mapping that replaces a tombstone is a new one, so it gets the last column too.
-	for i, group := range []Entries{changed, revived} {
-		for chunk := range slices.Chunk(group, ChunkSize) {
-			values := s.mappingValues(scope, chunk)
-			set := values[mappingKeyParts : len(values)-1+i]
-			statements = append(statements, dialect.Update(s.Dialect, &s.mappingTable, values[:mappingKeyParts], set)...)
-		}
-	}
+	statements = append(statements, s.updateMappings(scope, changed, len(storedColumns)-1)...) // all but created_at
+	statements = append(statements, s.updateMappings(scope, revived, len(storedColumns))...)   // what replaces a tombstone is new
 	for _, statement := range statements {
 		if _, err := s.Exec(statement); err != nil {
 			return err
 		}
 	}
 	return s.insertNew(scope, fresh)
+}
+
+// updateMappings sets the first n of storedColumns.
+func (s *Session) updateMappings(scope Scope, entries Entries, n int) (statements []dialect.SQL) {
+	for chunk := range slices.Chunk(entries, ChunkSize) {
+		values := s.mappingValues(scope, chunk)
+		statements = append(statements, dialect.Update(s.Dialect, &s.mappingTable, values[:mappingKeyParts], values[mappingKeyParts:n])...)
+	}
+	return statements
 }
 
 func (s *Session) insertMappings(scope Scope, entries Entries) dialect.SQL {

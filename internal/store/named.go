@@ -26,6 +26,15 @@ func (s *Session) Source(value any) (*Table, error) {
 	return s.Table(m)
 }
 
+// Target is Source for a call that makes or removes mappings by the table's keys.
+func (s *Session) Target(value any) (*Table, error) {
+	t, err := s.Source(value)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.doubt
+}
+
 func (s *Session) namedTable(named Named) (*Table, error) {
 	for _, name := range []string{named.Name, cmp.Or(named.Type, named.Name)} {
 		if err := model.CheckType(name); err != nil {
@@ -41,6 +50,9 @@ func (s *Session) namedTable(named Named) (*Table, error) {
 		return nil, err
 	}
 	t.setKey(s.Dialect, key)
+	if err := s.learnSpelling(t, named.Key != ""); err != nil {
+		return nil, err
+	}
 	if column, err := t.Column(cmp.Or(named.CreatedAt, "created_at")); err == nil {
 		t.createdAt = t.Alias + "." + column.Quoted
 	} else if named.CreatedAt != "" {

@@ -89,6 +89,9 @@ func (s *Session) selectRows(t *Table, q rowQuery) error {
 			if row != nil {
 				row.Deleted = deleted
 				scanJoins(db, rows, row)
+				if q.deleted { // as in every read for a write
+					t.Model.Snapshot(row)
+				}
 			}
 			kept, err := q.keep(row)
 			if kept && row != nil {

@@ -58,6 +58,12 @@ func New(d dialect.Dialect, integrations, mappings string) *Store {
 	return s
 }
 
+// Of returns the Store of db, or nil if the plugin is not registered.
+func Of(db *gorm.DB) *Store {
+	s, _ := db.Plugins[pluginName].(*Store)
+	return s
+}
+
 // Name implements [gorm.Plugin].
 func (*Store) Name() string { return pluginName }
 
@@ -84,8 +90,8 @@ func Open(ctx context.Context, db *gorm.DB) (*Session, error) {
 	case db.DryRun:
 		return nil, fmt.Errorf("%w: DryRun is on, and outcomes depend on what the database holds: %w", ErrInvalidDB, gorm.ErrDryRunModeUnsupported)
 	}
-	store, ok := db.Plugins[pluginName].(*Store)
-	if !ok {
+	store := Of(db)
+	if store == nil {
 		return nil, ErrPluginNotRegistered
 	}
 	// Scopes with no arguments gives the statement that the caller's next method would build on.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/model"
 )
@@ -20,6 +22,7 @@ type Table struct {
 	name       dialect.Name
 	columns    Columns
 	internalID dialect.Column
+	doubt      error       // if the key may be spelled otherwise than the model does
 	createdAt  string      // a column, qualified, or ""
 	live       dialect.SQL // the condition that a row is not soft-deleted, or nil
 
@@ -31,7 +34,7 @@ type Table struct {
 	expires    time.Time
 }
 
-// catalogTTL is how long a change to a column's type can go unnoticed.
+// catalogTTL is how long another process's change to a table can go unnoticed.
 const catalogTTL = time.Minute
 
 // Model describes a struct type, without asking the database.
@@ -157,6 +160,17 @@ func (s *Session) Changed(t *Table, fields []*model.Field, given reflect.Value, 
 		}
 	}
 	return changed
+}
+
+// noticingDDL wraps GORM's callback for raw SQL, so that a migration on this handle need not wait for catalogTTL.
+func (s *Store) noticingDDL(usual func(*gorm.DB)) func(*gorm.DB) {
+	return func(db *gorm.DB) {
+		usual(db)
+		verb, _, _ := strings.Cut(strings.TrimSpace(db.Statement.SQL.String()), " ")
+		if strings.EqualFold(verb, "ALTER") || strings.EqualFold(verb, "CREATE") || strings.EqualFold(verb, "DROP") {
+			s.ForgetTables()
+		}
+	}
 }
 
 // ForgetTables makes the next use of each table read its columns again.

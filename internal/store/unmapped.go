@@ -15,10 +15,7 @@ func (s *Session) LockUnmapped(t *Table, integrationID uint64, fields []*model.F
 	if err != nil {
 		return nil, err
 	}
-	var keys []string
-	for _, row := range slices.Concat(matches...) {
-		keys = append(keys, row.Key)
-	}
+	keys := model.Keys(slices.Concat(matches...))
 	locked, err := s.LockRows(t, keys)
 	if err != nil {
 		return nil, err

@@ -2,11 +2,9 @@ package store
 
 import (
 	"database/sql"
-	"reflect"
 	"slices"
 
 	"gorm.io/gorm"
-	"gorm.io/gorm/callbacks"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/model"
@@ -23,37 +21,10 @@ func (s *Session) Update(t *Table, writes []*Write, listed []*model.Field) error
 		}
 		err := execute(db.Callback().Update(), db,
 			&step{name: stepUpdate, run: func(db *gorm.DB) error { return s.update(db, t, writes, listed) }},
-			&step{name: stepBeforeUpdate, run: func(db *gorm.DB) error { return beforeUpdate(db, t, writes) }},
-			hooks(stepAfterUpdate, schema.AfterSave || schema.AfterUpdate, callbacks.AfterUpdate, writes))
+			hooks(stepBeforeUpdate, schema.BeforeSave || schema.BeforeUpdate, writes, t.beforeUpdate),
+			hooks(stepAfterUpdate, schema.AfterSave || schema.AfterUpdate, writes, afterUpdate))
 		if err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// beforeUpdate calls the hooks on each draft, with the stored row as the statement's model. GORM's own
-// callback makes one struct both, so that a hook gets either the new values or a working Statement.Changed.
-func beforeUpdate(db *gorm.DB, t *Table, writes []*Write) error {
-	stmt := db.Statement
-	if stmt.SkipHooks || !stmt.Schema.BeforeSave && !stmt.Schema.BeforeUpdate {
-		return nil
-	}
-	dest, value := stmt.Dest, stmt.ReflectValue
-	defer func() { stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value }()
-	tx := db.Session(&gorm.Session{NewDB: true})
-	for _, w := range writes {
-		stmt.ReflectValue = t.Model.Draft(w.Row.Value, reflect.Value{}, nil) // a copy, as SetColumn sets it too
-		stmt.Model, stmt.Dest = stmt.ReflectValue.Addr().Interface(), w.Draft.Addr().Interface()
-		if hook, ok := stmt.Dest.(callbacks.BeforeSaveInterface); ok {
-			if err := hook.BeforeSave(tx); err != nil {
-				return err
-			}
-		}
-		if hook, ok := stmt.Dest.(callbacks.BeforeUpdateInterface); ok {
-			if err := hook.BeforeUpdate(tx); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -71,7 +42,7 @@ func (s *Session) update(db *gorm.DB, t *Table, writes []*Write, listed []*model
 	for _, f := range t.Model.Fields {
 		switch {
 		case f.PrimaryKey:
-		case !slices.Contains(listed, f):
+		case !slices.Contains(listed, f), f.IsTimestamp(): // a zero timestamp leaves the column alone
 			others = append(others, f)
 		case slices.ContainsFunc(writes, func(w *Write) bool { return w.needs(f) }):
 			common = append(common, f)
@@ -95,6 +66,10 @@ func (s *Session) update(db *gorm.DB, t *Table, writes []*Write, listed []*model
 		for _, c := range chunks {
 			if key, set := c.columns[:len(t.Key)], c.columns[len(t.Key):]; len(set) > 0 {
 				statements = append(statements, dialect.Update(s.Dialect, &t.Table, key, set)...)
+			} else if s.Traits.Latest == "" {
+				// A rival with an older snapshot learns that an equal row was adopted only if it is written.
+				at := slices.IndexFunc(t.Model.Fields, func(f *model.Field) bool { return !f.PrimaryKey && (f.Creatable || f.Updatable) })
+				statements = append(statements, dialect.Rewrite(&t.Table, key, t.column(t.Model.Fields[at])))
 			}
 		}
 	}

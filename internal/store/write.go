@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -20,6 +21,7 @@ type Write struct {
 	// Fields are the columns that an update must write, besides those that hooks change.
 	Fields []*model.Field
 
+	omitted  []*model.Field // by a hook
 	key      string
 	returned bool
 }
@@ -46,33 +48,13 @@ func (s *Session) statementFor(t *Table, writes []*Write) *gorm.DB {
 	return db
 }
 
-// hooks returns a step that runs one of GORM's hook callbacks on each draft by itself, and stops at the
-// first error. A hook then finds the statement as it would be for one row; Statement.Changed panics on a slice.
-func hooks(name string, defined bool, callback func(*gorm.DB), writes []*Write) *step {
-	return &step{name: name, run: func(db *gorm.DB) error {
-		if !defined {
-			return nil
-		}
-		stmt := db.Statement
-		dest, value := stmt.Dest, stmt.ReflectValue
-		for _, w := range writes {
-			stmt.Model, stmt.Dest, stmt.ReflectValue = w.Draft.Addr().Interface(), w.Draft.Addr().Interface(), w.Draft
-			if callback(db); db.Error != nil {
-				break
-			}
-		}
-		stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value
-		return db.Error
-	}}
-}
-
 // A group is the rows that write the same columns, and so can share a statement.
 type group struct {
 	fields []*model.Field
 	writes []*Write
 }
 
-// groupBy groups writes by the fields that each adds to common.
+// groupBy groups writes by the fields that each adds to common, and by those that its hooks omit.
 func groupBy(writes []*Write, common []*model.Field, own func(w *Write, into []*model.Field) []*model.Field) []*group {
 	var (
 		groups    []*group
@@ -81,18 +63,23 @@ func groupBy(writes []*Write, common []*model.Field, own func(w *Write, into []*
 		known     = map[string]*group{}
 	)
 	for _, w := range writes {
-		fields, signature = own(w, fields[:0]), signature[:0]
-		for _, f := range fields {
-			signature = append(signature, byte(f.Index), byte(f.Index>>8)) //nolint:gosec // Two bytes hold any index.
-		}
+		fields = own(w, fields[:0])
+		signature = appendFields(appendFields(signature[:0], fields), w.omitted)
 		g := known[string(signature)]
 		if g == nil {
-			g = &group{fields: slices.Concat(common, fields)}
+			g = &group{fields: slices.DeleteFunc(slices.Concat(common, fields), func(f *model.Field) bool { return slices.Contains(w.omitted, f) })}
 			known[string(signature)], groups = g, append(groups, g)
 		}
 		g.writes = append(g.writes, w)
 	}
 	return groups
+}
+
+func appendFields(signature []byte, fields []*model.Field) []byte {
+	for _, f := range fields {
+		signature = append(strconv.AppendInt(signature, int64(f.Index), 10), ',')
+	}
+	return append(signature, ';')
 }
 
 // A chunk is as many rows of a group as fit in one statement, column by column.

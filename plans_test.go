@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -42,6 +43,42 @@ func explain(a *app, query string, args []any) string {
 	return plan.String()
 }
 
+// recording returns the app on a new handle, and the searches that it goes on to send, with their arguments.
+func recording(a *app) (*app, map[string][]any) {
+	sent := map[string][]any{}
+	note := func(db *gorm.DB) {
+		if query := db.Statement.SQL.String(); !strings.HasPrefix(query, "INSERT") && !strings.HasSuffix(query, "WHERE false") &&
+			!strings.Contains(query, "UNION ALL") && query != "" {
+			sent[query] = db.Statement.Vars
+		}
+	}
+	b := a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
+	c := b.db.Callback()
+	Must(a, errors.Join(c.Query().Register("note", note), c.Update().Register("note", note), c.Raw().Register("note", note), c.Delete().Register("note", note)))
+	return b, sent
+}
+
+// A page that sorts what is left of its table makes a scan quadratic.
+func TestNoScanSortsATable(t *testing.T) {
+	each(t, func(a *app) {
+		sorts := regexp.MustCompile(a.Pick("Sort", "filesort", "TEMP B-TREE"))
+		a = a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
+		a.batch(numbered(6000, func(int) *Ticket { return &Ticket{} }), title)
+		other := a.integration("other")
+		b, plans := recording(a)
+		Equal(a, len(a.keys(other.FindOrphans(a.ctx, b.db, &Ticket{}))), 6000)
+		Equal(a, len(a.ids(a.in.FindMissing(a.ctx, b.db, &Ticket{}, func(string) bool { return false }, time.Time{}))), 6000)
+		Equal(a, a.ids(integrations.FindDangling(a.ctx, b.db, &Ticket{})), nil)
+		Equal(a, len(plans), 4)
+		for query, args := range plans {
+			if plan := explain(a, query, args); sorts.MatchString(plan) {
+				a.Errorf("%s\n%s", query, plan)
+			}
+		}
+		Equal(a, sorts.MatchString(explain(a, "SELECT * FROM tickets ORDER BY title", nil)), true)
+	})
+}
+
 // The tables are never analysed, and the integration and the type are the same in every mapping.
 func TestNoLookUpOrWriteScansATable(t *testing.T) {
 	type Part struct {
@@ -67,17 +104,7 @@ func TestNoLookUpOrWriteScansATable(t *testing.T) {
 			},
 		} {
 			a.batch(records(5000, "a"), title)
-			plans := map[string][]any{}
-			note := func(db *gorm.DB) {
-				if query := db.Statement.SQL.String(); !strings.HasPrefix(query, "INSERT") && !strings.HasSuffix(query, "WHERE false") &&
-					!strings.Contains(query, "UNION ALL") && query != "" {
-					plans[query] = db.Statement.Vars
-				}
-			}
-			b := a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
-			c := b.db.Callback()
-			Must(a, errors.Join(c.Query().Register("note", note), c.Update().Register("note", note), c.Raw().Register("note", note), c.Delete().Register("note", note)))
-
+			b, plans := recording(a)
 			for _, n := range []int{1, 20} {
 				batch := records(n, fmt.Sprint("b", n))
 				for i := range batch {

@@ -42,6 +42,8 @@ type Traits struct {
 	CacheStatements bool
 	// Opaque goes before a parameter that the planner is not to look at, lest it plan again for each value.
 	Opaque string
+	// PageLimit ends a query for a page of %d rows, in the order of an index.
+	PageLimit string
 	// ForUpdate ends a SELECT that locks its rows.
 	ForUpdate string
 	// Latest ends a SELECT that must see committed rows newer than the transaction's snapshot.

@@ -28,6 +28,7 @@ func (d mysql) Traits() Traits {
 	traits := Traits{
 		MaxParams:        65535,
 		GaplessIsolation: sql.LevelReadCommitted,
+		PageLimit:        " LIMIT %d",
 		ForUpdate:        " FOR UPDATE",
 		Latest:           " FOR UPDATE",
 		KeepExisting:     " ON DUPLICATE KEY UPDATE internal_id = internal_id",

@@ -12,7 +12,10 @@ type postgres struct{ standard }
 
 func (postgres) Traits() Traits {
 	return Traits{
-		MaxParams:      65535,
+		MaxParams: 65535,
+		// The planner takes a limit that it cannot see for a tenth of the rows, and so walks the index. One that
+		// it can see may exceed its guess at a table that was never analysed, which it then sorts for each page.
+		PageLimit:      " LIMIT (SELECT %d)",
 		ForUpdate:      " FOR UPDATE",
 		CountsInserts:  true,
 		UpdateReturns:  true,

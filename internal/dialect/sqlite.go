@@ -16,6 +16,7 @@ func (sqlite) Traits() Traits {
 		SingleWriter:    true,
 		Untyped:         true,
 		CacheStatements: true,
+		PageLimit:       " LIMIT %d",
 		Opaque:          "+",
 		UpdateReturns:   true,
 		SkipExisting:    onMappingConflict + "NOTHING",

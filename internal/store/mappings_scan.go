@@ -2,8 +2,8 @@ package store
 
 import (
 	"database/sql"
+	"fmt"
 	"iter"
-	"strconv"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 )
@@ -29,7 +29,7 @@ func (s *Session) mappingPages(scope Scope, condition dialect.SQL) iter.Seq2[[]S
 		where := dialect.SQL{dialect.After(s.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID}), " AND ", filter}
 		err = s.Query(dialect.SQL{
 			"SELECT integration_id, external_id, internal_id, version, created_at, updated_at FROM ", s.mappings, " AS " + mappingAlias,
-			" WHERE ", where, " ORDER BY integration_id, external_id LIMIT ", strconv.Itoa(scanPage),
+			" WHERE ", where, " ORDER BY integration_id, external_id", fmt.Sprintf(s.Traits.PageLimit, scanPage),
 		}, func() error {
 			page = append(page, m)
 			return nil

@@ -2,9 +2,9 @@ package store
 
 import (
 	"database/sql"
+	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,7 +29,7 @@ func pages[T any](next func() (page []T, more bool, err error)) iter.Seq2[[]T, e
 // keyPages walks a table in key order. item makes a result from the row just scanned.
 func keyPages[T any](s *Session, t *Table, q selection, extra *extraColumn, size int, item func(key string) T) iter.Seq2[[]T, error] {
 	q.from = dialect.SQL{t.Name}
-	q.suffix = dialect.SQL{" ORDER BY ", strings.Join(t.KeySQL, ","), " LIMIT ", strconv.Itoa(size)}
+	q.suffix = dialect.SQL{" ORDER BY ", strings.Join(t.KeySQL, ","), fmt.Sprintf(s.Traits.PageLimit, size)}
 	var lastKey string
 	var last []string
 	return pages(func() (page []T, more bool, err error) {

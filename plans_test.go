@@ -61,7 +61,7 @@ func recording(a *app) (*app, map[string][]any) {
 // A page that sorts what is left of its table makes a scan quadratic.
 func TestNoScanSortsATable(t *testing.T) {
 	each(t, func(a *app) {
-		sorts := regexp.MustCompile(a.Pick("Sort", "filesort", "TEMP B-TREE"))
+		sorts := regexp.MustCompile(a.Pick("Sort|Seq Scan", "filesort| ALL ", "TEMP B-TREE"))
 		a = a.on(a.Open(a.T, gorm.Config{}, integrations.Plugin{}))
 		a.batch(numbered(6000, func(int) *Ticket { return &Ticket{} }), title)
 		other := a.integration("other")

@@ -145,6 +145,7 @@ func (c *contest[T]) calls(other *integrations.Integration, rounds int) []call {
 			return m(c.page(c.next-n, n, 0))
 		}}
 	}
+	doomed := 2*large + c.next // beyond the records that the other calls use
 	walk := func(name string, work func()) call { return call{name, 1, c.next, func() func() { return work }} }
 	table := integrations.Table{Name: c.name, Type: "copy"}
 	backfill := func() { expect("mapped", must(migrate.Backfill(c.ctx, c.db, other, table, "id")).Mapped > 0, true) }
@@ -165,7 +166,10 @@ func (c *contest[T]) calls(other *integrations.Integration, rounds int) []call {
 			must(other.RemapExternalID(c.ctx, c.db, id, row))
 			check(other.UnmapExternalID(c.ctx, c.db, id, row))
 		}))),
-		fresh("delete", singles, saved(oneByOne(func(id string, row *T) { must(c.in.DeleteByExternalID(c.ctx, c.db, id, row)) }))),
+		{"delete", rounds, singles, func() func() {
+			doomed += singles
+			return saved(oneByOne(func(id string, row *T) { must(c.in.DeleteByExternalID(c.ctx, c.db, id, row)) }))(c.page(doomed, singles, 0))
+		}},
 		walk("orphan scan, none found", func() { expect("orphans", count(integrations.FindOrphans(c.ctx, c.db, new(T))), 0) }),
 		walk("orphan scan, all found", func() { expect("orphans", count(other.FindOrphans(c.ctx, c.db, new(T))) > 0, true) }),
 		walk("dangling scan, none found", func() { expect("dangling", count(integrations.FindDangling(c.ctx, c.db, new(T))), 0) }),

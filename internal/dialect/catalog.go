@@ -9,7 +9,8 @@ import (
 // Catalog reads the shape of tables.
 type Catalog interface {
 	// Columns is a query for a table's columns, fit for a UNION: tag, position, name, type, cast,
-	// collation, position in the primary key (0 if none), and the table's [Extras]. It has no rows if the table is missing.
+	// collation, position in the primary key (0 if none), the table's [Extras], and index. It has no
+	// rows if the table is missing.
 	Columns(tag int, table Name) SQL
 	// Describe sets a column's Family and Scale from its Type.
 	Describe(c *Column)
@@ -44,6 +45,7 @@ type Column struct {
 	Cast      string // on PostgreSQL, the type without a size, since a cast to a size cuts values silently
 	Collation string
 	KeyOrder  int
+	Index     string // on InnoDB, one that starts with the column, if any does
 	Table     Extras
 	Family    Family
 	Scale     int // digits kept after the point, of a number or of seconds; negative if all are kept

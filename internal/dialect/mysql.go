@@ -76,7 +76,10 @@ func (mysql) Columns(tag int, table Name) SQL {
 		"SELECT ", strconv.Itoa(tag), `, ordinal_position, c.column_name, column_type, '', COALESCE(collation_name, ''),
 		COALESCE((SELECT seq_in_index FROM information_schema.statistics s
 			WHERE index_name = 'PRIMARY' AND s.column_name = c.column_name AND `, inCatalog(table), `), 0),
-		EXISTS (SELECT 1 FROM information_schema.statistics WHERE non_unique = 0 AND index_name <> 'PRIMARY' AND `, inCatalog(table), `), false
+		EXISTS (SELECT 1 FROM information_schema.statistics WHERE non_unique = 0 AND index_name <> 'PRIMARY' AND `, inCatalog(table), `), false,
+		COALESCE((SELECT index_name FROM information_schema.statistics s
+			WHERE seq_in_index = 1 AND index_type = 'BTREE' AND s.column_name = c.column_name AND `, inCatalog(table), `
+			ORDER BY index_name <> 'PRIMARY' LIMIT 1), '')
 		FROM information_schema.columns c WHERE `, inCatalog(table),
 	}
 }
@@ -165,8 +168,14 @@ func (mysql) RowsByKey(t *Table, keys []string, lock string) (from, where SQL, s
 	return SQL{t.Name, forcePrimary(t.Keyed)}, OneOf(t.KeySQL, tuples), lock
 }
 
-// PerRow ties the subquery to its row by more than an equality, which MariaDB cannot materialise.
-func (mysql) PerRow(outerColumn string) string { return " AND " + outerColumn + " IS NOT NULL" }
+// Exists ties the subquery to its row by more than an equality, which MariaDB cannot materialise.
+func (d mysql) Exists(q Subquery) SQL {
+	hint := ""
+	if q.Search.Index != "" {
+		hint = " FORCE INDEX (" + d.Quote(q.Search.Index) + ")"
+	}
+	return q.exists(hint, " AND "+q.Outer+" IS NOT NULL")
+}
 
 // Duplicates groups by digest, because the server may compare only the start of a long value.
 func (mysql) Duplicates(text, table string) SQL {

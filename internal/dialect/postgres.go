@@ -55,7 +55,7 @@ func (d postgres) Columns(tag int, table Name) SQL {
 		coalesce(nullif(a.attcollation, 0)::regcollation::text, ''),
 		coalesce(array_position(i.indkey::int2[], a.attnum) + 1, 0),
 		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary),
-		c.relkind <> 'r' OR c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+		c.relkind <> 'r' OR c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal), ''
 		FROM pg_attribute a
 		JOIN pg_class c ON c.oid = a.attrelid
 		JOIN pg_type t ON t.oid = a.atttypid
@@ -162,7 +162,7 @@ func (postgres) Find(p Probe) SQL {
 	return SQL{"SELECT m.* FROM ", unnest(p.Values, "v"), ", LATERAL (", p.query("", SQL{" = v"}), " OFFSET 0", p.Lock, ") m"}
 }
 
-func (postgres) PerRow(string) string { return " OFFSET 0" }
+func (postgres) Exists(q Subquery) SQL { return q.exists("", " OFFSET 0") }
 
 // rowOf is the row with the key in [KeyAlias]. OFFSET 0 keeps the planner from making a hash join of it.
 func rowOf(t *Table, lock string) SQL {

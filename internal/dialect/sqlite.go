@@ -46,7 +46,7 @@ func (d sqlite) Columns(tag int, table Name) SQL {
 	return SQL{
 		"SELECT ", strconv.Itoa(tag), ", cid, name, type, '', '', pk, EXISTS (SELECT 1 FROM pragma_index_list(", args,
 		") WHERE `unique` AND origin <> 'pk'), EXISTS (SELECT 1 FROM ", master,
-		" s WHERE s.type = 'trigger' AND tbl_name = ", Arg{table.Table}, " COLLATE NOCASE) FROM pragma_table_xinfo(", args, ")",
+		" s WHERE s.type = 'trigger' AND tbl_name = ", Arg{table.Table}, " COLLATE NOCASE), '' FROM pragma_table_xinfo(", args, ")",
 	}
 }
 
@@ -125,7 +125,7 @@ func isOneOf(texts []string) SQL {
 
 func (sqlite) Find(p Probe) SQL { return p.query("", isOneOf(p.Values)) }
 
-func (sqlite) PerRow(string) string { return "" }
+func (sqlite) Exists(q Subquery) SQL { return q.exists("", "") }
 
 func (sqlite) JoinRows(source SQL, t *Table, outer bool, _ string) (SQL, string) {
 	return SQL{"(", source, ") AS ", sourceAlias, joinWord(outer, " CROSS JOIN "), t.Name, " ON ", t.Match}, ""

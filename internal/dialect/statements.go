@@ -15,9 +15,9 @@ type Reads interface {
 	JoinRows(source SQL, t *Table, outer bool, lock string) (from SQL, suffix string)
 	// RowsByKey is a FROM list and a condition for the rows of t with the given keys, which are sorted.
 	RowsByKey(t *Table, keys []string, lock string) (from, where SQL, suffix string)
-	// PerRow ends the WHERE of a subquery so that it runs once for each outer row, by index. Left to
-	// themselves, planners with poor statistics read the whole inner table for each row or each page.
-	PerRow(outerColumn string) string
+	// Exists is a condition that runs a subquery once for each outer row, by index. Left to themselves,
+	// planners with poor statistics read the whole inner table for each row or each page.
+	Exists(q Subquery) SQL
 	// Duplicates is a query for the values of an expression that more than one row of a table has.
 	Duplicates(text, table string) SQL
 }
@@ -33,6 +33,18 @@ type Probe struct {
 
 func (p Probe) query(hint string, match SQL) SQL {
 	return SQL{"SELECT ", p.Select, " FROM ", p.Table, hint, " WHERE ", p.Column, match, " AND ", p.Where}
+}
+
+// A Subquery looks for a row that goes with a row of an outer query.
+type Subquery struct {
+	From   string
+	Search Column // the first of the index to use
+	Where  SQL
+	Outer  string // a column of the outer row that is never NULL
+}
+
+func (q Subquery) exists(hint, suffix string) SQL {
+	return SQL{"EXISTS (SELECT 1 FROM ", q.From, hint, " WHERE ", q.Where, suffix, ")"}
 }
 
 // joinWord is the outer join, or else the dialect's inner one that keeps the order of its sides.

@@ -43,7 +43,7 @@ func (s *Session) Columns(tables ...dialect.Name) ([]Columns, error) {
 		s.Dialect.Describe(&c)
 		shapes[tag] = append(shapes[tag], c)
 		return nil
-	}, &tag, &position, &c.Name, &c.Type, &c.Cast, &c.Collation, &c.KeyOrder, &c.Table.UniqueIndex, &c.Table.Triggers)
+	}, &tag, &position, &c.Name, &c.Type, &c.Cast, &c.Collation, &c.KeyOrder, &c.Table.UniqueIndex, &c.Table.Triggers, &c.Index)
 	return shapes, err
 }
 

@@ -53,18 +53,22 @@ func (s *Session) Dangling(t *Table) iter.Seq2[[]Stored, error] {
 			exact += " AND " + s.Dialect.Exact(s.Dialect.Unpack(internalID, i)) + " = " + s.Dialect.Exact(text)
 		}
 	}
-	return s.mappingPages(Scope{Type: t.Type}, dialect.SQL{
-		isLive, " AND NOT EXISTS (SELECT 1 FROM ", t.Name, " WHERE ", t.HasKey(s.Dialect, internalID), exact,
-		s.Dialect.PerRow(internalID), ")",
-	})
+	q := dialect.Subquery{From: t.Name, Where: dialect.SQL{t.HasKey(s.Dialect, internalID), exact}, Outer: internalID}
+	if t.Keyed {
+		q.Search = t.columns.PrimaryKey()[0]
+	}
+	return s.mappingPages(Scope{Type: t.Type}, dialect.SQL{isLive, " AND NOT ", s.Dialect.Exists(q)})
 }
 
 // Overlap walks the mappings of the type from whose external ID is also mapped for the type to.
 func (s *Session) Overlap(from, to string) iter.Seq2[[]Stored, error] {
-	return s.mappingPages(Scope{Type: from}, dialect.SQL{
-		"EXISTS (SELECT 1 FROM ", s.mappings, " o WHERE o.integration_id = " + mappingAlias + ".integration_id",
-		" AND o.external_id = " + mappingAlias + ".external_id AND o.internal_type = ", dialect.Bind(to), s.Dialect.PerRow(mappingAlias + ".internal_id"), ")",
-	})
+	return s.mappingPages(Scope{Type: from}, s.Dialect.Exists(dialect.Subquery{
+		From: s.mappings + " o", Outer: mappingAlias + ".internal_id",
+		Where: dialect.SQL{
+			"o.integration_id = " + mappingAlias + ".integration_id AND o.external_id = " + mappingAlias + ".external_id",
+			" AND o.internal_type = ", dialect.Bind(to),
+		},
+	}))
 }
 
 // ByIntegration splits a page of mappings into the external IDs of each integration.

@@ -93,11 +93,13 @@ const mappingAlias = "_integrations_mapping"
 // other way round, so that the index on internal_id is used and no digit is lost.
 func (s *Session) notMapped(t *Table, integrationID uint64) dialect.SQL {
 	const internalID = mappingAlias + ".internal_id"
-	return dialect.SQL{
-		"NOT EXISTS (SELECT 1 FROM ", s.mappings, " AS " + mappingAlias + " WHERE " + internalID + " = ",
-		s.Dialect.Collate(t.KeyText, t.internalID), s.sameKey(t, internalID, t.IntegerKey()),
-		" AND ", s.liveMappings(Scope{integrationID, t.Type}, mappingAlias+"."), s.Dialect.PerRow(t.KeySQL[0]), ")",
-	}
+	return dialect.SQL{"NOT ", s.Dialect.Exists(dialect.Subquery{
+		From: s.mappings + " AS " + mappingAlias, Search: t.internalID, Outer: t.KeySQL[0],
+		Where: dialect.SQL{
+			internalID + " = ", s.Dialect.Collate(t.KeyText, t.internalID), s.sameKey(t, internalID, t.IntegerKey()),
+			" AND ", s.liveMappings(Scope{integrationID, t.Type}, mappingAlias+"."),
+		},
+	})}
 }
 
 // unestimated hides a filter from the planner. One that expects few rows to pass would read and sort the

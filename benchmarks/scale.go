@@ -15,6 +15,9 @@ import (
 
 const small, large = 100_000, 1_000_000
 
+// settleTime lets a server write out a bulk load, which would otherwise slow the first calls after it.
+const settleTime = 20 * time.Second
+
 // scale times every call at two sizes, and takes the memory of those that walk a table. The tables start
 // empty and, on PostgreSQL and SQLite, are never analysed, so the first plans that are made stay in use.
 func scale(b *bench, r *report) {
@@ -32,6 +35,7 @@ func scale(b *bench, r *report) {
 	var before []float64
 	for _, size := range []int{small, large} {
 		c.grow(size)
+		time.Sleep(settleTime)
 		for i, call := range c.calls(other, *rounds) {
 			log.Printf("  %d rows: %s", size, call.name)
 			micros, heap := call.run()

@@ -176,3 +176,15 @@ func TestSkippedRecordsAndVersions(t *testing.T) {
 		a.put("1", "d", updated, integrations.AtVersion(4))
 	})
 }
+
+func TestPlaceholderAtTheLowestVersionLeavesAParentDeleted(t *testing.T) {
+	each(t, func(a *app) {
+		placeholder := []integrations.Option{integrations.CreateOnly(), integrations.AtVersion(1)}
+		key := a.put("1", "", created, placeholder...).ID
+		a.put("1", "parent", updated, integrations.AtVersion(5))
+		Equal(a, a.put("1", "", stale, placeholder...).ID, key)
+		a.remove("1", &Ticket{}, deleted, integrations.AtVersion(6))
+		Equal(a, a.put("1", "", stale, placeholder...).ID, key)
+		a.misses("1")
+	})
+}

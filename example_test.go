@@ -112,12 +112,13 @@ func Example_webhooks() {
 	// Stale
 }
 
-// A child needs its parent's local key. CreateOnly gets it whether or not the parent has arrived.
+// A child needs its parent's local key. CreateOnly gets it whether or not the parent has arrived, and the
+// lowest version keeps a late child from bringing back a parent that was deleted.
 func Example_foreignKeys() {
 	ctx, db, zendesk := setUp(&Author{}, &Post{})
 
 	var author Author
-	_, err := zendesk.UpsertByExternalID(ctx, db, "user-7", &author, []string{"Name"}, integrations.CreateOnly())
+	_, err := zendesk.UpsertByExternalID(ctx, db, "user-7", &author, []string{"Name"}, integrations.CreateOnly(), integrations.AtVersion(1))
 	check(err)
 	_, err = zendesk.UpsertByExternalID(ctx, db, "post-1", &Post{Title: "Hello", AuthorID: &author.ID}, []string{"Title", "AuthorID"})
 	check(err)

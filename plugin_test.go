@@ -181,3 +181,19 @@ func TestRegisteredBeforeDBResolverOrInTheConfig(t *testing.T) {
 		Equal(a, a.log.Warnings(), nil)
 	})
 }
+
+func TestRowHiddenByAnotherPluginIsNotMadeAgain(t *testing.T) {
+	each(t, func(a *app) {
+		a.batch(tickets("1", "hidden", "2", "shown"), title)
+		Must(a, a.db.Callback().Query().Before("gorm:query").Register("filter", func(db *gorm.DB) {
+			if db.Statement.Table == "tickets" {
+				db.Statement.Where("title <> 'hidden'")
+			}
+		}))
+		a.misses("1")
+		Fails(a, errorOf(a.in.UpsertByExternalID(a.ctx, a.db, "1", &Ticket{Title: "b"}, title)), integrations.ErrInvalidDB, "hides")
+		Fails(a, errorOf(a.in.DeleteByExternalID(a.ctx, a.db, "1", &Ticket{})), integrations.ErrInvalidDB, "hides")
+		a.put("2", "b", updated)
+		a.holds("tickets", 2, 2)
+	})
+}

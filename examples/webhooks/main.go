@@ -69,10 +69,11 @@ func handle(ctx context.Context, db *gorm.DB, stripe *integrations.Integration, 
 	case "customer":
 		_, err = stripe.UpsertByExternalID(ctx, db, e.id, &Customer{Name: e.value}, []string{"Name"}, version)
 	case "invoice":
-		// The customer may not have arrived. A placeholder gives the invoice a key to point at, and has no
-		// version, so the customer's own event will fill it in.
+		// The customer may not have arrived. A placeholder gives the invoice a key to point at, and has the
+		// lowest version, so the customer's own event will fill it in.
 		var customer Customer
-		if _, err = stripe.UpsertByExternalID(ctx, db, e.customer, &customer, []string{"Name"}, integrations.CreateOnly()); err != nil {
+		_, err = stripe.UpsertByExternalID(ctx, db, e.customer, &customer, []string{"Name"}, integrations.CreateOnly(), integrations.AtVersion(1))
+		if err != nil {
 			return err
 		}
 		_, err = stripe.UpsertByExternalID(ctx, db, e.id, &Invoice{Status: e.value, CustomerID: customer.ID}, []string{"Status", "CustomerID"}, version)

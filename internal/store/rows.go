@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -85,7 +86,32 @@ func (s *Session) Hold(t *Table, integrationID uint64, entries Entries, hint Hin
 	for _, e := range entries {
 		e.Row = rows[e.Key]
 	}
-	return err
+	if err != nil || t.Model == nil {
+		return err
+	}
+	return s.checkGone(t, slices.DeleteFunc(keys, func(key string) bool { return rows[key] != nil }))
+}
+
+// checkGone makes sure that no row has any of the keys. Another plugin's filter may only have hidden one,
+// and to heal its mapping would make a second.
+func (s *Session) checkGone(t *Table, keys []string) error {
+	parts, dest := t.keyParts()
+	for chunk := range slices.Chunk(keys, ChunkSize) {
+		from, where, suffix := s.Dialect.RowsByKey(&t.Table, chunk, s.Traits.Latest)
+		if where != nil {
+			from = append(from, " WHERE ", where)
+		}
+		err := s.Query(dialect.SQL{"SELECT ", strings.Join(t.PartTexts, ","), " FROM ", from, suffix}, func() error {
+			if key := keytext.Join(parts); slices.Contains(chunk, key) {
+				return fmt.Errorf("%w: a query callback or scope hides the mapped row %q of %s", ErrInvalidDB, key, t.Type)
+			}
+			return nil
+		}, dest...)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LockRows locks and returns the rows with the given keys, soft-deleted ones too, by their stored key.

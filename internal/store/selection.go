@@ -141,11 +141,8 @@ func (s *Session) selectKeys(t *Table, q selection, extra *extraColumn, each fun
 	} else {
 		db.Statement.Table = t.name.Table
 	}
-	parts := make([]string, len(t.Key))
-	list, dest := slices.Clone(t.PartTexts), []any(nil)
-	for i := range parts {
-		dest = append(dest, &parts[i])
-	}
+	parts, dest := t.keyParts()
+	list := slices.Clone(t.PartTexts)
 	if extra != nil {
 		list, dest = append(list, extra.sql), append(dest, extra.dest)
 	}
@@ -167,4 +164,13 @@ func (s *Session) selectKeys(t *Table, q selection, extra *extraColumn, each fun
 			return nil
 		}, dest...)
 	}})
+}
+
+// keyParts returns room for the texts of a key's parts, and the pointers to scan them through.
+func (t *Table) keyParts() (parts []string, dest []any) {
+	parts = make([]string, len(t.Key))
+	for i := range parts {
+		dest = append(dest, &parts[i])
+	}
+	return parts, dest
 }

@@ -24,7 +24,13 @@ func (m *Model) Draft(row, stored reflect.Value, listed []*Field) reflect.Value 
 		m.overlay(draft, row)
 	}
 	for _, f := range m.shared {
-		if v := f.Get(draft); !v.IsZero() {
+		switch v := f.Get(draft); {
+		case v.IsZero():
+		case f.kind != reflect.Invalid: // a pointer to a plain value
+			own := reflect.New(f.IndirectFieldType)
+			own.Elem().Set(v.Elem())
+			v.Set(own)
+		default:
 			deepen(v, map[reference]reflect.Value{})
 		}
 	}

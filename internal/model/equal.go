@@ -36,6 +36,9 @@ func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value,
 	if !null && f.Same(given, stored) || f.IsTimestamp() && f.IsZero(given) {
 		return false
 	}
+	if !null && c.storesLiterally(f) {
+		return true
+	}
 	next, err := f.Value(ctx, given)
 	if err != nil {
 		return true // the write will report it
@@ -47,6 +50,20 @@ func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value,
 	}
 	held, err := f.Value(ctx, stored)
 	return err != nil || !c.storesAs(f, next, dialect.Plain(held))
+}
+
+// storesLiterally reports whether any two Go values of the field are two values in the column.
+func (c *Comparison) storesLiterally(f *Field) bool {
+	switch family := c.Column.Family; f.kind {
+	case reflect.Invalid, reflect.Struct, reflect.Float32:
+		return false
+	case reflect.Float64:
+		return family == dialect.Float64
+	case reflect.String:
+		return family == dialect.Text && !f.json
+	default:
+		return true
+	}
 }
 
 // storesAs reports whether the column, given next, would hold what it holds now.
@@ -69,7 +86,7 @@ func (c *Comparison) storesAs(f *Field, next, held any) bool {
 		return true
 	case family == dialect.Decimal:
 		return sameNumber(a, b, c.Column.Scale)
-	case family == dialect.JSON || declaresJSON(f):
+	case family == dialect.JSON || f.json:
 		return sameJSON(a, b)
 	case family == dialect.UUID:
 		return strings.EqualFold(a, b)
@@ -80,7 +97,7 @@ func (c *Comparison) storesAs(f *Field, next, held any) bool {
 }
 
 // declaresJSON covers MariaDB, whose catalog calls a JSON column text.
-func declaresJSON(f *Field) bool {
+func declaresJSON(f *schema.Field) bool {
 	_, serialized := f.Serializer.(schema.JSONSerializer)
 	return serialized || strings.HasPrefix(strings.ToLower(string(f.DataType)), "json")
 }

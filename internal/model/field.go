@@ -20,16 +20,19 @@ type Field struct {
 
 	path     []int
 	indirect bool // reached through an embedded pointer
+	json     bool // by its tag or type
 	scans    bool // is, or points to, an sql.Scanner
-	// kind is the field's kind if it is a number, bool or string that needs no code of the user's, or
-	// reflect.Struct for time.Time. Such a field takes the fast paths. Otherwise it is reflect.Invalid.
-	kind reflect.Kind
+	// kind is that of the field, or of what it points to, if that is a number, bool or string that needs no
+	// code of the user's, or reflect.Struct for time.Time. Such a field takes the fast paths. Otherwise it
+	// is reflect.Invalid.
+	kind  reflect.Kind
+	named bool // the type of that kind is not a built-in one
 }
 
 var timeType = reflect.TypeFor[time.Time]()
 
 func newField(sf *schema.Field, index int) *Field {
-	f := &Field{Field: sf, Index: index}
+	f := &Field{Field: sf, Index: index, json: declaresJSON(sf)}
 	for _, i := range sf.StructField.Index {
 		if i < 0 { // GORM's mark for an embedded pointer
 			i, f.indirect = -i-1, true
@@ -39,9 +42,12 @@ func newField(sf *schema.Field, index int) *Field {
 	t := sf.FieldType
 	f.scans = (t == sf.IndirectFieldType || t.Elem() == sf.IndirectFieldType) &&
 		reflect.PointerTo(sf.IndirectFieldType).Implements(reflect.TypeFor[sql.Scanner]())
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
 	basic := t.Kind() == reflect.String || t.Kind() <= reflect.Float64 && t.Kind() != reflect.Uintptr
 	if !f.indirect && sf.Serializer == nil && (t == timeType || basic && reflect.PointerTo(t).NumMethod() == 0) {
-		f.kind = t.Kind()
+		f.kind, f.named = t.Kind(), t.PkgPath() != ""
 	}
 	return f
 }
@@ -85,8 +91,10 @@ func (f *Field) IsTimestamp() bool { return f.AutoCreateTime > 0 || f.AutoUpdate
 
 // Value returns what the driver gets for the field of row, after any serializer or Valuer.
 func (f *Field) Value(ctx context.Context, row reflect.Value) (any, error) {
-	if f.kind != reflect.Invalid && f.FieldType.PkgPath() == "" {
-		switch v := f.Get(row); {
+	if f.kind != reflect.Invalid && !f.named {
+		switch v := reflect.Indirect(f.Get(row)); {
+		case !v.IsValid():
+			return nil, nil //nolint:nilnil // NULL is a value.
 		case v.CanInt():
 			return v.Int(), nil
 		case v.CanUint():
@@ -141,10 +149,13 @@ func (f *Field) HoldsBytes(column dialect.Column) bool {
 // Same reports whether two rows hold the same Go value in the field.
 func (f *Field) Same(a, b reflect.Value) bool {
 	x, y := f.Get(a), f.Get(b)
-	switch f.kind {
-	case reflect.Invalid:
+	if f.kind == reflect.Invalid {
 		return x.IsZero() && y.IsZero() || reflect.DeepEqual(x.Interface(), y.Interface())
-	case reflect.Struct:
+	}
+	switch x, y = reflect.Indirect(x), reflect.Indirect(y); {
+	case !x.IsValid() || !y.IsValid():
+		return x.IsValid() == y.IsValid()
+	case f.kind == reflect.Struct:
 		a, b := timeOf(x), timeOf(y) // a column without a zone tells equal instants apart
 		return a.Equal(b) && (a.Location() == b.Location() || wallClock(a).Equal(wallClock(b)))
 	default:

@@ -154,7 +154,7 @@ func (f blamedError) Unwrap() error { return f.error }
 
 // blamed marks err if it may be a record's.
 func blamed(s *store.Session, err error) error {
-	if err == nil || s.Ctx.Err() != nil || errors.Is(err, store.ErrRolledBack) {
+	if err == nil || s.Ended() != nil || errors.Is(err, store.ErrRolledBack) {
 		return err
 	}
 	if failure := s.Classify(err); failure == dialect.Contention || failure == dialect.Blameless {

@@ -140,3 +140,16 @@ func TestOwnTransactionRetriesADeadlock(t *testing.T) {
 		a.holds("tickets", 2, 2)
 	})
 }
+
+// late is a context whose deadline has passed, and which has yet to notice.
+type late struct{ context.Context }
+
+func (late) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestFailureAtTheDeadlineIsTheDeadlines(t *testing.T) {
+	each(t, func(a *app) {
+		h := a.hooked(func(string, *gorm.DB, *Ticket) error { return errHook })
+		_, err := a.in.UpsertManyByExternalID(late{h.ctx}, a.db, tickets("1", "a"), title, integrations.ContinueOnError())
+		Fails(a, err, context.DeadlineExceeded)
+	})
+}

@@ -76,10 +76,18 @@ func (s *Session) Atomically(fn func(tx *Session) error) (err error) {
 		err = s.retry(func() error { return s.own(fn) })
 	}
 	// Drivers report a cancelled context as a closed connection, or a finished transaction.
-	if cause := s.Ctx.Err(); err != nil && cause != nil && !errors.Is(err, cause) {
+	if cause := s.Ended(); err != nil && cause != nil && !errors.Is(err, cause) {
 		return fmt.Errorf("%w: %w", cause, err)
 	}
 	return err
+}
+
+// Ended is the context's error. A dial can time out on the deadline just before the context notices it.
+func (s *Session) Ended() error {
+	if deadline, ok := s.Ctx.Deadline(); ok && s.Ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return s.Ctx.Err()
 }
 
 // Classify says what an error, which may be nil, means for the transaction that met it.

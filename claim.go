@@ -9,8 +9,9 @@ import (
 	"github.com/gorm-integrations/integrations/internal/store"
 )
 
-// MapExternalID ties externalID to row, which must be saved. Doing so again changes nothing. If the ID
-// belongs to another row, the error is a [*ClaimError], and a transaction in db stays usable.
+// MapExternalID ties externalID to row, which must be saved; only its key is read. Doing so again changes
+// nothing. If the ID belongs to another row, the error is a [*ClaimError], and a transaction in db
+// stays usable.
 func (in *Integration) MapExternalID(ctx context.Context, db *gorm.DB, externalID string, row any) error {
 	_, err := in.claim(ctx, db, externalID, row, false)
 	return err

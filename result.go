@@ -13,7 +13,7 @@ type Record struct {
 type Result struct {
 	Outcome Outcome
 	// Changed holds, if the row existed, the Go names of the listed fields that differed from it. They
-	// were not written if the outcome is [Stale] or [Skipped].
+	// were not written under [CreateOnly], or if the outcome is [Stale] or [Skipped].
 	Changed []string
 	// Err is set only under [ContinueOnError]. It is a [*RecordError].
 	Err error

@@ -68,3 +68,25 @@ func TestTableWritesNothingWhileTheKeyOrderIsInDoubt(t *testing.T) {
 		Fails(a, errorOf(integrations.PruneDangling(a.ctx, a.db, table)), integrations.ErrInvalidModel, "order")
 	})
 }
+
+func TestTableWithAWrongKeyOrTypePrunesNothing(t *testing.T) {
+	each(t, func(a *app) {
+		a.batch(tickets("1", "a", "2", "1"), title)
+		for words, table := range map[string]integrations.Table{
+			"primary key":   {Name: "tickets", Key: "title"},
+			"another table": {Name: "contacts", Type: "tickets"},
+			"TICKETS":       {Name: "TICKETS"},
+		} {
+			Fails(a, errorOf(integrations.PruneDangling(a.ctx, a.db, table)), integrations.ErrInvalidModel, words)
+			Fails(a, errorOf(migrate.Backfill(a.ctx, a.db, a.in, table, "id")), integrations.ErrInvalidModel, words)
+		}
+		a.holds("tickets", 2, 2)
+	})
+}
+
+func TestColumnOfAnUnknownTypeTakesNothingFromTheOneBefore(t *testing.T) {
+	each(t, func(a *app) {
+		Exec(a, a.db, "CREATE TABLE odds (score real, code "+a.Pick("name", "enum('a')", "")+")", "INSERT INTO odds VALUES (1, 'a')")
+		Equal(a, a.keys(integrations.FindOrphans(a.ctx, a.db, integrations.Table{Name: "odds", Key: "code"})), []string{"a"})
+	})
+}

@@ -28,29 +28,30 @@ func existing(statements string) (context.Context, *gorm.DB) {
 	return context.Background(), db
 }
 
-// Until the backfill ends, have upserts adopt by the old column, so that they make no second row.
+// Backfill before the new sync starts. Until the old code has stopped making rows, adopt by its column.
 func Example_movingFromAColumn() {
 	ctx, db := existing("INSERT INTO tickets (zendesk_id) VALUES ('4521'), ('4522'), ('9'), ('9'), (NULL)")
 	check(migrate.Up(ctx, db))
 	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
 	check(err)
 
-	ticket := Ticket{Title: "Printer on fire", ZendeskID: new("4521")}
-	result, err := zendesk.UpsertByExternalID(ctx, db, "4521", &ticket, []string{"Title"}, integrations.AdoptBy("ZendeskID"))
-	check(err)
-	fmt.Println(result.Outcome)
-
 	report, err := migrate.Backfill(ctx, db, zendesk, &Ticket{}, "zendesk_id")
 	check(err)
-	fmt.Println(report.Mapped, "mapped,", report.AlreadyMapped, "already,", report.Empty, "empty")
+	fmt.Println(report.Mapped, "mapped,", report.Empty, "empty")
 	for _, problem := range report.Problems {
 		fmt.Println("row", problem.Key, problem.Kind, problem.ExternalID)
 	}
+
+	check(db.Create(&Ticket{ZendeskID: new("4523")}).Error) // by the old code
+	ticket := Ticket{Title: "Printer on fire", ZendeskID: new("4523")}
+	result, err := zendesk.UpsertByExternalID(ctx, db, "4523", &ticket, []string{"Title"}, integrations.AdoptBy("ZendeskID"))
+	check(err)
+	fmt.Println(result.Outcome)
 	// Output:
-	// Adopted
-	// 1 mapped, 1 already, 1 empty
+	// 2 mapped, 1 empty
 	// row 3 duplicate 9
 	// row 4 duplicate 9
+	// Adopted
 }
 
 // Convert the tables, then rename each class to its Go model, before any sync runs.

@@ -55,7 +55,7 @@ func (sqlite) Describe(c *Column) {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(c.Type, word) })
 	}
-	c.Scale = -1
+	c.Family, c.Scale = Other, -1
 	switch {
 	case has("int"):
 		c.Family = Integer

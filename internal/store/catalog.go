@@ -59,7 +59,7 @@ func (s *Session) CheckFormat() error {
 // checkFormat keeps the plugin off a table in which "a" could find the mapping of "A".
 func (s *Session) checkFormat(columns Columns) error {
 	if len(columns) == 0 {
-		return fmt.Errorf("%w: %s does not exist; run AutoMigrate or migrate.Up", ErrNotMigrated, s.Mappings)
+		return fmt.Errorf("%w: %s does not exist; run AutoMigrate, migrate.Up or integrations migrate", ErrNotMigrated, s.Mappings)
 	}
 	if !s.InFormat(columns) {
 		return fmt.Errorf("%w: %s has another shape, such as the Laravel package's; run migrate.Up", ErrNotMigrated, s.Mappings)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -26,11 +27,24 @@ func (s *Session) Source(value any) (*Table, error) {
 	return s.Table(m)
 }
 
-// Target is Source for a call that makes or removes mappings by the table's keys.
+// Target is Source for a call that makes or removes mappings by the table's keys. Of a table known by
+// name, it refuses a type or key that looks like a slip, under which every mapping would be dangling.
 func (s *Session) Target(value any) (*Table, error) {
 	t, err := s.Source(value)
+	if err != nil || t.Model != nil {
+		return t, err
+	}
+	tables, err := s.DB().Migrator().GetTables()
 	if err != nil {
 		return nil, err
+	}
+	own := t.name.Table
+	at := slices.IndexFunc(tables, func(name string) bool { return strings.EqualFold(name, t.name.String()) })
+	if at >= 0 && !slices.Contains(tables, own) { // the database ignores case, and the type does not
+		return nil, fmt.Errorf("%w: the table %q is called %q", model.ErrInvalidModel, own, tables[at])
+	}
+	if t.Type != own && slices.Contains(tables, t.Type) {
+		return nil, fmt.Errorf("%w: the type %q is that of another table than %q", model.ErrInvalidModel, t.Type, own)
 	}
 	return t, t.doubt
 }

@@ -15,42 +15,48 @@ const maxSpelledParts = 4
 // learnSpelling makes a table that is known by name spell its key as its mappings do. That follows the Go
 // model, which the catalog cannot show: the parts come in the order of its fields, and a part is
 // hexadecimal if its field is bytes. Under a wrong spelling, every mapping would look dangling.
-func (s *Session) learnSpelling(t *Table, ordered bool) error {
-	if t.IntegerKey() {
-		return nil
+func (s *Session) learnSpelling(t *Table, named bool) error {
+	candidates := spellings(t.Key)
+	own := len(candidates)
+	if primary, err := t.namedKey(""); err == nil && !t.Keyed {
+		candidates = append(candidates, spellings(primary)...)
 	}
-	// With no mapping to go by, a table's columns and its primary key should at least agree.
-	inColumnOrder := slices.IsSortedFunc(t.Key, func(a, b dialect.KeyPart) int {
-		return slices.Index(t.columns, a.Column) - slices.Index(t.columns, b.Column)
-	})
-	certain := inColumnOrder && len(t.Key) <= maxSpelledParts
-	if len(t.Key) <= maxSpelledParts {
-		best, err := s.bestSpellings(t)
-		if err != nil {
-			return err
-		}
-		if len(best) > 0 {
-			t.setKey(s.Dialect, best[0])
-			certain = len(best) == 1
-		}
+	best, err := s.bestSpellings(t, candidates)
+	if err != nil {
+		return err
 	}
-	if !certain && !ordered {
+	certain := len(best) == 1
+	switch {
+	case len(best) == 0: // with no mapping to go by, a table's columns and its primary key should at least agree
+		certain = len(t.Key) <= maxSpelledParts && slices.IsSortedFunc(t.Key, func(a, b dialect.KeyPart) int {
+			return slices.Index(t.columns, a.Column) - slices.Index(t.columns, b.Column)
+		})
+	case best[0] < own:
+		t.setKey(s.Dialect, candidates[best[0]])
+	default:
+		t.doubt = fmt.Errorf("%w: the mappings of %q hold its primary key, and not the key that was named", model.ErrInvalidModel, t.name)
+	}
+	if !certain && !named {
 		t.doubt = fmt.Errorf("%w: the order of the parts in the key of %q is in doubt; name the key's columns in the order of the model's fields",
 			model.ErrInvalidModel, t.name)
 	}
 	return nil
 }
 
-// bestSpellings returns the spellings that find the most rows, in the first mappings that find any.
-func (s *Session) bestSpellings(t *Table) (best [][]dialect.KeyPart, err error) {
-	unfiltered, all, most := *s, spellings(t.Key), 1
+// bestSpellings returns the positions of the candidates that find the most rows, in the first mappings
+// that find any.
+func (s *Session) bestSpellings(t *Table, candidates [][]dialect.KeyPart) (best []int, err error) {
+	if len(candidates) == 1 {
+		return nil, nil
+	}
+	unfiltered, most := *s, 1
 	unfiltered.primary = true
 	for page, err := range unfiltered.LiveMappings(Scope{Type: t.Type}) {
 		if err != nil {
 			return nil, err
 		}
 		for sample := range slices.Chunk(page, ChunkSize) {
-			for _, key := range all {
+			for i, key := range candidates {
 				trial := *t
 				trial.setKey(s.Dialect, key)
 				found, err := unfiltered.countRows(&trial, sample)
@@ -58,9 +64,9 @@ func (s *Session) bestSpellings(t *Table) (best [][]dialect.KeyPart, err error) 
 				case err != nil:
 					return nil, err
 				case found > most:
-					best, most = [][]dialect.KeyPart{key}, found
+					best, most = []int{i}, found
 				case found == most:
-					best = append(best, key)
+					best = append(best, i)
 				}
 			}
 			if best != nil {
@@ -73,8 +79,8 @@ func (s *Session) bestSpellings(t *Table) (best [][]dialect.KeyPart, err error) 
 
 // spellings returns a key's parts in every order, and each as text and as bytes. The first is key itself.
 func spellings(key []dialect.KeyPart) (all [][]dialect.KeyPart) {
-	if len(key) == 0 {
-		return [][]dialect.KeyPart{nil}
+	if len(key) == 0 || len(key) > maxSpelledParts {
+		return [][]dialect.KeyPart{key}
 	}
 	for i, part := range key {
 		for _, rest := range spellings(slices.Concat(key[:i], key[i+1:])) {

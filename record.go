@@ -57,10 +57,7 @@ func (in *Integration) newUpsert(ctx context.Context, db *gorm.DB, row any, fiel
 	return u, err
 }
 
-func (u *upsert) check(r *record, outer *inFlight) (err error) {
-	if r.given, err = model.Deref(r.Row); err != nil {
-		return err
-	}
+func (u *upsert) check(r *record, outer *inFlight) error {
 	if err := u.checkID(r.ExternalID, outer); err != nil {
 		return err
 	}
@@ -99,7 +96,7 @@ func (u *upsert) updatable() []*model.Field {
 func (u *upsert) draft(r *record) *store.Write {
 	w := &store.Write{Row: r.entry.Row, Draft: u.model.Draft(r.given, r.stored, u.updatable())}
 	if !u.has(createOnly) {
-		w.Fields = slices.Clip(r.changed)
+		w.Fields = r.changed
 	}
 	if soft := u.model.SoftDelete; r.outcome == Restored && soft != nil && !slices.Contains(u.updatable(), soft) {
 		soft.Put(w.Draft, reflect.Zero(soft.FieldType))

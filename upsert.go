@@ -8,6 +8,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/gorm-integrations/integrations/internal/model"
 	"github.com/gorm-integrations/integrations/internal/store"
 )
 
@@ -33,6 +34,9 @@ func (in *Integration) UpsertByExternalID(
 		return Result{}, err
 	}
 	r := &record{Record: Record{ExternalID: externalID, Row: row, Version: o.version}}
+	if r.given, err = model.Deref(row); err != nil {
+		return Result{}, err
+	}
 	if err := u.check(r, enclosing(u.session)); err != nil {
 		return Result{}, err
 	}

@@ -21,15 +21,15 @@ func (m *Model) Draft(row, stored reflect.Value, listed []*Field) reflect.Value 
 				f.Put(draft, f.Get(row))
 			}
 		}
-		m.overlay(draft, row)
+		if m.Schema.AfterFind { // what the caller set outranks what Load brought
+			m.overlay(draft, row)
+		}
 	}
 	for _, f := range m.shared {
 		switch v := f.Get(draft); {
 		case v.IsZero():
 		case f.kind != reflect.Invalid: // a pointer to a plain value
-			own := reflect.New(f.IndirectFieldType)
-			own.Elem().Set(v.Elem())
-			v.Set(own)
+			v.Set(clonePointer(v))
 		default:
 			deepen(v, map[reference]reflect.Value{})
 		}
@@ -42,12 +42,17 @@ func (m *Model) detach(row reflect.Value) {
 	for _, f := range m.shared {
 		for depth := 1; f.indirect && depth < len(f.path); depth++ {
 			if v, err := row.FieldByIndexErr(f.path[:depth]); err == nil && v.Kind() == reflect.Pointer && !v.IsNil() {
-				own := reflect.New(v.Type().Elem())
-				own.Elem().Set(v.Elem())
-				v.Set(own)
+				v.Set(clonePointer(v))
 			}
 		}
 	}
+}
+
+// clonePointer returns a pointer to a shallow copy of what v points to.
+func clonePointer(v reflect.Value) reflect.Value {
+	own := reflect.New(v.Type().Elem())
+	own.Elem().Set(v.Elem())
+	return own
 }
 
 // Load sets row's columns to those of stored. Its other fields, such as associations, stay as they are
@@ -135,8 +140,7 @@ func deepen(v reflect.Value, copies map[reference]reflect.Value) {
 func copyReference(v reflect.Value, id reference, copies map[reference]reflect.Value) reflect.Value {
 	switch v.Kind() {
 	case reflect.Pointer:
-		copies[id] = reflect.New(v.Type().Elem())
-		copies[id].Elem().Set(v.Elem())
+		copies[id] = clonePointer(v)
 		deepen(copies[id].Elem(), copies)
 	case reflect.Slice:
 		copies[id] = reflect.MakeSlice(v.Type(), v.Len(), v.Len())

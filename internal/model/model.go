@@ -136,7 +136,10 @@ func (m *Model) leaves(t reflect.Type, path []int) (n int) {
 		})
 		if embedded {
 			n += m.leaves(t.Field(i).Type, at)
-		} else if n++; !t.Field(i).IsExported() {
+			continue
+		}
+		n++
+		if !t.Field(i).IsExported() {
 			m.unexported = append(m.unexported, at)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/keytext"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // candidates are the rows that the records with some values in their [AdoptBy] fields could adopt.
@@ -18,11 +18,11 @@ func (u *upsert) mayAdopt(r *record) bool {
 	if r.candidates != nil {
 		return len(r.candidates.rows) > 0
 	}
-	return u.has(adoptBy) && !slices.ContainsFunc(u.adoptFields, func(f *model.Field) bool { return f.IsBlank(u.session.Ctx, r.given) })
+	return r.flags.has(adoptBy) && !slices.ContainsFunc(u.adoptFields, func(f *model.Field) bool { return f.IsBlank(u.conn.Ctx, r.given) })
 }
 
 // findAdoptable locks the candidates of each record that has no row.
-func (u *upsert) findAdoptable(tx *store.Session, t *store.Table, records []*record) error {
+func (u *upsert) findAdoptable(records []*record) error {
 	var (
 		tuples  [][]any
 		groups  []*candidates
@@ -34,9 +34,9 @@ func (u *upsert) findAdoptable(tx *store.Session, t *store.Table, records []*rec
 		}
 		tuple, signature := make([]any, len(u.adoptFields)), ""
 		for i, f := range u.adoptFields {
-			value, err := f.Value(tx.Ctx, r.given)
+			value, err := f.Value(u.conn.Ctx, r.given)
 			if err != nil {
-				return blamed(tx, err)
+				return blamed(u.conn, err)
 			}
 			tuple[i], signature = value, signature+fmt.Sprintf("%#v,", dialect.Plain(value))
 		}
@@ -49,47 +49,46 @@ func (u *upsert) findAdoptable(tx *store.Session, t *store.Table, records []*rec
 	if len(tuples) == 0 {
 		return nil
 	}
-	matches, err := tx.LockUnmapped(t, u.scope.IntegrationID, u.adoptFields, tuples)
+	matches, err := u.scope.LockUnmapped(u.adoptFields, tuples)
 	if err != nil {
-		return blamed(tx, err) // a value may be one that its column cannot hold
+		return blamed(u.conn, err) // a value may be one that its column cannot hold
 	}
 	for i, rows := range matches {
 		groups[i].rows = rows
 	}
-	return u.disown(tx, records, slices.Concat(matches...))
+	return u.disown(records, slices.Concat(matches...))
 }
 
 // disown takes a row that is about to be adopted away from any tombstone that points at it, whose ID would
 // otherwise take it back. There is one only if the application has restored the row of a deleted record.
-func (u *upsert) disown(tx *store.Session, records []*record, rows []*model.Row) error {
+func (u *upsert) disown(records []*record, rows []*model.Row) error {
 	keys := model.Keys(rows)
-	ids, err := tx.Tombstones(u.scope, keys)
+	ids, err := u.scope.Tombstones(keys)
 	switch {
 	case err != nil || len(ids) == 0:
 		return err
 	case len(records) > 1: // the deleted record may be among them
-		return blamed(tx, errEntangled)
+		return blamed(u.conn, errOutOfOrder)
 	case u.decide(records[0]) != Adopted:
 		return nil
 	}
-	entries := store.NewEntries(ids)
-	if err := tx.Lock(u.scope, entries, store.Hint{Present: true}); err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if e.Tombstone && slices.Contains(keys, e.Key) {
-			e.Key = ""
+	entries := mapping.NewEntries(ids)
+	return u.scope.Edit(entries, mapping.LockExisting, func() error {
+		for _, e := range entries {
+			if e.Tombstone && slices.Contains(keys, e.Key) {
+				e.Key = ""
+			}
 		}
-	}
-	return tx.Save(u.scope, entries)
+		return nil
+	})
 }
 
 // adopt gives the record its one candidate, which no later record can then have.
-func (u *upsert) adopt(t *store.Table, r *record) error {
+func (u *upsert) adopt(r *record) error {
 	rows := r.candidates.rows
 	if len(rows) > 1 {
 		return fmt.Errorf("%w: external ID %.60q could adopt %d rows of %s by %v, such as %q and %q",
-			ErrAmbiguousMatch, r.ExternalID, len(rows), t.Type, u.adoptBy, rows[0].Key, rows[1].Key)
+			ErrAmbiguousMatch, r.ExternalID, len(rows), u.model.Type, u.adoptBy, rows[0].Key, rows[1].Key)
 	}
 	if flaw := keytext.Flaw(rows[0].Key, keytext.MaxLength); flaw != "" {
 		return fmt.Errorf("%w: the key %.60q of the row to adopt %s", ErrInvalidModel, rows[0].Key, flaw)

@@ -5,11 +5,12 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
-// MapExternalID ties externalID to row, which must be saved; only its key is read. Doing so again changes
+// MapExternalID maps externalID to row, which must be saved; only its key is read. Doing so again changes
 // nothing. If the ID belongs to another row, the error is a [*ClaimError], and a transaction in db
 // stays usable.
 func (in *Integration) MapExternalID(ctx context.Context, db *gorm.DB, externalID string, row any) error {
@@ -17,7 +18,7 @@ func (in *Integration) MapExternalID(ctx context.Context, db *gorm.DB, externalI
 	return err
 }
 
-// RemapExternalID ties externalID to row, whichever row had it. It returns the key of the row that lost
+// RemapExternalID maps externalID to row, replacing any mapping. It returns the key of the row that lost
 // the ID, or "", and leaves that row as it is.
 func (in *Integration) RemapExternalID(ctx context.Context, db *gorm.DB, externalID string, row any) (previousKey string, err error) {
 	return in.claim(ctx, db, externalID, row, true)
@@ -30,8 +31,8 @@ func (in *Integration) UnmapExternalID(ctx context.Context, db *gorm.DB, externa
 	if err != nil {
 		return err
 	}
-	return w.editMapping(externalID, func(_ *store.Session, _ *store.Table, m *store.Mapping) error {
-		*m = store.Mapping{}
+	return w.editMapping(externalID, func(m *mapping.Mapping) error {
+		*m = mapping.Mapping{}
 		return nil
 	})
 }
@@ -49,11 +50,12 @@ func (in *Integration) claim(ctx context.Context, db *gorm.DB, externalID string
 	if err != nil {
 		return "", err
 	}
-	err = w.editMapping(externalID, func(tx *store.Session, t *store.Table, m *store.Mapping) error {
-		key, err := tx.StoredKey(t, given)
-		if previousKey = ""; err == nil && m.Live() && m.Key != key {
+	err = w.editMapping(externalID, func(m *mapping.Mapping) error {
+		key, err := w.scope.Table.StoredKey(given)
+		previousKey = ""
+		if err == nil && m.IsLive() && m.Key != key {
 			if !move {
-				return &ClaimError{ExternalID: externalID, Type: t.Type, ClaimedBy: m.Key, RequestedBy: key}
+				return &ClaimError{ExternalID: externalID, Type: w.model.Type, ClaimedBy: m.Key, RequestedBy: key}
 			}
 			previousKey = m.Key
 		}
@@ -66,19 +68,13 @@ func (in *Integration) claim(ctx context.Context, db *gorm.DB, externalID string
 	return previousKey, nil
 }
 
-// editMapping locks one mapping, lets edit change it, and stores it.
-func (w *writer) editMapping(externalID string, edit func(*store.Session, *store.Table, *store.Mapping) error) error {
-	if err := w.checkID(externalID, enclosing(w.session)); err != nil {
+// editMapping lets edit change the mapping of one ID, in a transaction.
+func (w *writer) editMapping(externalID string, edit func(*mapping.Mapping) error) error {
+	if err := w.checkID(externalID, enclosing(w.conn)); err != nil {
 		return err
 	}
-	return w.transact(w.session, func(tx *store.Session, t *store.Table) error {
-		entries := store.NewEntries([]string{externalID})
-		if err := tx.Lock(w.scope, entries, store.Hint{}); err != nil {
-			return err
-		}
-		if err := edit(tx, t, &entries[0].Mapping); err != nil {
-			return err
-		}
-		return tx.Save(w.scope, entries)
+	return w.transact(dialect.ReadCommitted, func() error {
+		entries := mapping.NewEntries([]string{externalID})
+		return w.scope.Edit(entries, mapping.LockAny, func() error { return edit(&entries[0].Mapping) })
 	})
 }

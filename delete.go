@@ -5,7 +5,9 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
 // DeleteByExternalID deletes the row of externalID through GORM, softly if the model does so. It leaves the
@@ -22,20 +24,17 @@ func (in *Integration) DeleteByExternalID(ctx context.Context, db *gorm.DB, exte
 	if err != nil {
 		return Result{}, err
 	}
-	if err := w.checkID(externalID, enclosing(w.session)); err != nil {
+	if err := w.checkID(externalID, enclosing(w.conn)); err != nil {
 		return Result{}, err
 	}
 	var outcome Outcome
-	err = w.transact(w.session, func(tx *store.Session, t *store.Table) error {
-		entries := store.NewEntries([]string{externalID})
-		return w.holding(tx, entries, false, func(tx *store.Session) (err error) {
-			if err = tx.Hold(t, in.ID, entries, store.Hint{}); err != nil {
+	err = w.transact(dialect.ReadCommitted, func() error {
+		entries := mapping.NewEntries([]string{externalID})
+		return w.whileInFlight(entries, false, func() error {
+			return w.scope.EditWithRows(entries, mapping.LockAny, func() (err error) {
+				outcome, err = deleteAndTombstone(w.scope.Table, entries[0], o.version)
 				return err
-			}
-			if outcome, err = bury(tx, t, entries[0], o.version); err != nil {
-				return err
-			}
-			return tx.Save(w.scope, entries)
+			})
 		})
 	})
 	if err != nil {
@@ -44,13 +43,13 @@ func (in *Integration) DeleteByExternalID(ctx context.Context, db *gorm.DB, exte
 	return Result{Outcome: outcome}, nil
 }
 
-func bury(tx *store.Session, t *store.Table, e *store.Entry, version int64) (Outcome, error) {
+func deleteAndTombstone(t *table.Table, e *mapping.Entry, version int64) (Outcome, error) {
 	if version != 0 && version < e.Version {
 		return Stale, nil
 	}
 	// A row that is live under a tombstone was restored by the application, and is no longer this ID's.
 	if e.Row != nil && !e.Row.Deleted && !e.Tombstone {
-		if err := tx.Delete(t, e.Row); err != nil {
+		if err := t.Delete(e.Row); err != nil {
 			return 0, err
 		}
 	}

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // Test for these with [errors.Is]. A look-up that finds nothing returns [gorm.ErrRecordNotFound].
@@ -21,12 +22,12 @@ var (
 	ErrAmbiguousMatch = errors.New("integrations: several rows match")
 	// ErrRetryTransaction means that the caller's transaction met a deadlock, a serialization failure or a
 	// busy SQLite file. Roll it back and run it again.
-	ErrRetryTransaction = store.ErrRetryTransaction
+	ErrRetryTransaction = conn.ErrRetryTransaction
 	// ErrReentrantWrite means that a hook tried to write the external ID whose write ran the hook.
 	ErrReentrantWrite = errors.New("integrations: a hook cannot write the external ID that is being written")
 
 	// ErrInvalidExternalID means that an ID is empty, too long, not UTF-8, or holds NUL.
-	ErrInvalidExternalID = store.ErrInvalidExternalID
+	ErrInvalidExternalID = mapping.ErrInvalidExternalID
 	// ErrInvalidModel means that a row or model has the wrong type, no table, or no usable primary key.
 	ErrInvalidModel = model.ErrInvalidModel
 	// ErrInvalidField means that a field list is empty or names something that cannot be synced.
@@ -35,16 +36,16 @@ var (
 	// apply to the call.
 	ErrInvalidOption = errors.New("integrations: invalid option")
 	// ErrInvalidIntegration means that an integration is nil or unsaved, or that its names cannot be stored.
-	ErrInvalidIntegration = store.ErrInvalidIntegration
+	ErrInvalidIntegration = mapping.ErrInvalidIntegration
 	// ErrInvalidDB means that the call cannot use the *gorm.DB, as when a write is given one with conditions.
-	ErrInvalidDB = store.ErrInvalidDB
+	ErrInvalidDB = conn.ErrInvalidDB
 	// ErrBatchTooLarge means that a batch has more than [MaxBatchSize] records.
 	ErrBatchTooLarge = errors.New("integrations: the batch is too large")
 
 	// ErrPluginNotRegistered means that the database was not given to db.Use with a [Plugin].
-	ErrPluginNotRegistered = store.ErrPluginNotRegistered
+	ErrPluginNotRegistered = conn.ErrPluginNotRegistered
 	// ErrNotMigrated means that the plugin's tables are missing or have another shape.
-	ErrNotMigrated = store.ErrNotMigrated
+	ErrNotMigrated = mapping.ErrNotMigrated
 )
 
 // A ClaimError says which row holds an external ID. It is [ErrMappingAlreadyClaimed].

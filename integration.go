@@ -10,8 +10,10 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/keytext"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // An Integration is one account at one provider. Each has external IDs of its own. Its methods do not
@@ -32,7 +34,7 @@ const maxNameLength = 255
 // FindOrCreate returns the integration with this provider and name, creating it if there is none. Any
 // number of processes may call it at once. Names are compared exactly.
 func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Integration, error) {
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return nil, err
 	}
@@ -50,18 +52,18 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 		return db.Where("provider = ? AND name = ?", provider, name).Find(&found).Error
 	}
 	// In a transaction, reading first could leave SQLite unable to write.
-	if !s.InTransaction() && s.CheckFormat() == nil {
-		err = find(s.DB())
+	if !c.InTransaction() && mapping.CheckFormat(c) == nil {
+		err = find(c.Statement())
 	}
 	if err == nil && len(found) == 0 {
-		err = s.Transact(func(tx *store.Session) error {
-			if err := tx.CheckFormat(); err != nil {
+		err = mapping.WriteTx(c, dialect.ReadCommitted, func() error {
+			if err := mapping.CheckFormat(c); err != nil {
 				return err
 			}
-			if err := tx.DB().Clauses(clause.OnConflict{DoNothing: true}).Create(&Integration{Provider: provider, Name: name}).Error; err != nil {
+			if err := c.Statement().Clauses(clause.OnConflict{DoNothing: true}).Create(&Integration{Provider: provider, Name: name}).Error; err != nil {
 				return err
 			}
-			return find(tx.Latest())
+			return find(c.LatestStatement())
 		})
 	}
 	if err != nil {
@@ -69,15 +71,15 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 	}
 	at := slices.IndexFunc(found, func(in *Integration) bool { return in.Provider == provider && in.Name == name })
 	if at < 0 {
-		return nil, fmt.Errorf("%w: %s does not keep the name %q exactly; run migrate.Up", ErrNotMigrated, s.Integrations, name)
+		return nil, fmt.Errorf("%w: %s does not keep the name %q exactly; run migrate.Up", ErrNotMigrated, mapping.StoreOf(c.Config()).Integrations, name)
 	}
 	return found[at], nil
 }
 
-// open checks the receiver and starts a session, with [store.Open] or [store.OpenToWrite].
-func (in *Integration) open(ctx context.Context, db *gorm.DB, open opener) (*store.Session, error) {
+// open checks the receiver and starts a connection, with [conn.Open] or [conn.OpenToWrite].
+func (in *Integration) open(ctx context.Context, db *gorm.DB, open opener) (*conn.Conn, error) {
 	if in.id() == 0 {
-		return nil, store.ErrUnsavedIntegration
+		return nil, mapping.ErrUnsavedIntegration
 	}
 	return open(ctx, db)
 }
@@ -89,25 +91,25 @@ func (in *Integration) id() uint64 {
 	return in.ID
 }
 
-type opener func(context.Context, *gorm.DB) (*store.Session, error)
+type opener func(context.Context, *gorm.DB) (*conn.Conn, error)
 
 // deleteWithMappings wraps GORM's delete callback. There is no foreign key to cascade, because on InnoDB
 // one makes upserts deadlock with updates of the integration.
-func deleteWithMappings(st *store.Store, usual func(*gorm.DB)) func(*gorm.DB) {
+func deleteWithMappings(store *mapping.Store, usual func(*gorm.DB)) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		stmt := db.Statement
-		if !names(stmt, st.Integrations.Table) || db.Error != nil || db.DryRun {
+		if !names(stmt, store.Integrations.Table) || db.Error != nil || db.DryRun {
 			usual(db)
 			return
 		}
-		s, err := store.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
+		c, err := conn.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
 		if err != nil {
 			_ = db.AddError(err)
 			return
 		}
 		pool, givenSQL := stmt.ConnPool, stmt.SQL.Len() > 0
 		defer func() { stmt.ConnPool = pool }()
-		db.Error = s.DeleteIntegrations(func(tx gorm.ConnPool) error {
+		db.Error = mapping.DeleteIntegrations(c, func(tx gorm.ConnPool) error {
 			if !givenSQL { // a retry builds the statement again
 				stmt.SQL.Reset()
 				stmt.Vars = nil

@@ -7,8 +7,9 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/schema"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // An IntegrationMapping ties one external ID to one row. Give it to AutoMigrate, and query it freely.
@@ -32,17 +33,17 @@ type IntegrationMapping struct {
 // prepareModels gives the plugin's two models this database's column types, and returns their table names.
 // It edits GORM's parsed schemas, which belong to db alone, so that the fields can be plain strings.
 // The tags stand in where the plugin is not registered, and keep IDs exact there too.
-func prepareModels(db *gorm.DB, types dialect.Types) (integrations, mappings string, err error) {
+func prepareModels(db *gorm.DB, types dialect.Types) (integrations, mappings dialect.Name, err error) {
 	byColumn := types.ByColumn()
-	var tables [2]string
+	var tables [2]dialect.Name
 	for i, model := range []any{&Integration{}, &IntegrationMapping{}} {
 		stmt := gorm.Statement{DB: db}
 		if err := stmt.Parse(model); err != nil {
-			return "", "", err
+			return integrations, mappings, err
 		}
 		for _, f := range stmt.Schema.Fields {
 			if usual := (schema.NamingStrategy{}).ColumnName("", f.Name); f.DBName != usual {
-				return "", "", fmt.Errorf("%w: its naming strategy calls the plugin's column %s %q; it may rename only the tables",
+				return integrations, mappings, fmt.Errorf("%w: its naming strategy calls the plugin's column %s %q; it may rename only the tables",
 					ErrInvalidDB, usual, f.DBName)
 			}
 			if columnType, ok := byColumn[f.DBName]; ok {
@@ -50,24 +51,23 @@ func prepareModels(db *gorm.DB, types dialect.Types) (integrations, mappings str
 				f.TagSettings["TYPE"] = columnType
 			}
 		}
-		tables[i] = stmt.Schema.Table
+		tables[i] = dialect.ParseName(stmt.Schema.Table)
 	}
 	return tables[0], tables[1], nil
 }
 
 // guardAutoMigrate stops AutoMigrate before it alters tables that the Laravel package made, which on SQLite
-// it would drop and remake. Its first step on a table that exists is to read one row for the column types.
-func guardAutoMigrate(st *store.Store) func(*gorm.DB) {
+// it would drop and remake.
+func guardAutoMigrate(store *mapping.Store) func(*gorm.DB) {
 	return func(db *gorm.DB) {
 		stmt := db.Statement
-		_, limited := stmt.Clauses["LIMIT"]
-		ours := stmt.Table == st.Mappings.Table || stmt.Table == st.Integrations.Table
-		if !ours || !limited || len(stmt.Clauses) > 1 || stmt.Model != nil || db.Error != nil || db.DryRun {
+		ours := stmt.Table == store.Mappings.Table || stmt.Table == store.Integrations.Table
+		if !ours || !conn.IsMigratorProbe(stmt) || db.Error != nil || db.DryRun {
 			return
 		}
-		s, err := store.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
+		c, err := conn.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
 		if err == nil {
-			err = s.CheckAlterable()
+			err = mapping.CheckAlterable(c)
 		}
 		_ = db.AddError(err)
 	}

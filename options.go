@@ -55,12 +55,12 @@ func ContinueOnError() Option { return Option{flag: continueOnError} }
 
 // options are the options of one call.
 type options struct {
-	flags   flags
+	flags
 	version int64
 	adoptBy []string
 }
 
-func (o *options) has(flag flags) bool { return o.flags&flag != 0 }
+func (f flags) has(flag flags) bool { return f&flag != 0 }
 
 func parseOptions(opts []Option, call string, allowed flags) (options, error) {
 	var o options

@@ -9,7 +9,10 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
 // An Orphan is a row that has no external ID.
@@ -36,47 +39,46 @@ type Table struct {
 // Like every scan, it reads a page at a time, and holds no connection while the loop's body runs. An error
 // is the last thing that it yields.
 func FindOrphans(ctx context.Context, db *gorm.DB, model any) iter.Seq2[Orphan, error] {
-	return findOrphans(func() (*store.Session, error) { return store.Open(ctx, db) }, 0, model)
+	return findOrphans(func() (*conn.Conn, error) { return conn.Open(ctx, db) }, 0, model)
 }
 
 // FindOrphans is the function [FindOrphans] for the rows that this integration has not mapped.
 func (in *Integration) FindOrphans(ctx context.Context, db *gorm.DB, model any) iter.Seq2[Orphan, error] {
-	return findOrphans(func() (*store.Session, error) { return in.open(ctx, db, store.Open) }, in.id(), model)
+	return findOrphans(func() (*conn.Conn, error) { return in.open(ctx, db, conn.Open) }, in.id(), model)
 }
 
-func findOrphans(open func() (*store.Session, error), integrationID uint64, model any) iter.Seq2[Orphan, error] {
-	return scan(open, model,
-		func(s *store.Session, t *store.Table) iter.Seq2[[]store.KeyTime, error] {
-			return s.Orphans(t, integrationID)
-		},
-		func(_ *store.Table, row store.KeyTime) (Orphan, bool) { return Orphan(row), true })
+func findOrphans(open func() (*conn.Conn, error), integrationID uint64, model any) iter.Seq2[Orphan, error] {
+	return scan(open, integrationID, model, (*mapping.Scope).Orphans,
+		func(_ *mapping.Scope, row table.KeyTime) (Orphan, bool) { return Orphan(row), true })
 }
 
 // FindDangling yields the mappings of a model or [Table] whose row is gone, by integration and external ID.
 // A soft-deleted row is not gone. Conditions on db have no row to apply to, and are ignored.
 func FindDangling(ctx context.Context, db *gorm.DB, model any) iter.Seq2[IntegrationMapping, error] {
-	return scan(func() (*store.Session, error) { return store.Open(ctx, db) }, model, (*store.Session).Dangling,
-		func(t *store.Table, m store.Stored) (IntegrationMapping, bool) { return toMapping(t, m), true })
+	return scan(func() (*conn.Conn, error) { return conn.Open(ctx, db) }, 0, model, (*mapping.Scope).Dangling,
+		func(scope *mapping.Scope, m mapping.Stored) (IntegrationMapping, bool) {
+			return toMapping(scope, m), true
+		})
 }
 
 // PruneDangling deletes the mappings that [FindDangling] finds, and returns how many, also with an error.
 // It checks each again under its lock, so it never removes one that an upsert has just healed.
 func PruneDangling(ctx context.Context, db *gorm.DB, model any) (int64, error) {
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return 0, err
 	}
-	t, err := s.Target(model)
+	scope, err := mapping.BindForWrite(c, 0, model)
 	if err != nil {
 		return 0, err
 	}
 	var pruned int64
-	for page, err := range s.Dangling(t) {
+	for page, err := range scope.Dangling() {
 		if err != nil {
 			return pruned, err
 		}
-		for integrationID, ids := range store.ByIntegration(page) {
-			n, err := prune(s, t, integrationID, ids)
+		for integrationID, ids := range mapping.ByIntegration(page) {
+			n, err := prune(scope.Of(integrationID), ids)
 			if err != nil {
 				return pruned, err
 			}
@@ -86,20 +88,19 @@ func PruneDangling(ctx context.Context, db *gorm.DB, model any) (int64, error) {
 	return pruned, nil
 }
 
-func prune(s *store.Session, t *store.Table, integrationID uint64, ids []string) (pruned int64, err error) {
-	err = s.Transact(func(tx *store.Session) error {
-		entries := store.NewEntries(ids)
-		if err := tx.Hold(t, integrationID, entries, store.Hint{Present: true}); err != nil {
-			return err
-		}
-		pruned = 0
-		for _, e := range entries {
-			if e.Live() && e.Row == nil {
-				e.Mapping = store.Mapping{}
-				pruned++
+func prune(scope *mapping.Scope, ids []string) (pruned int64, err error) {
+	err = mapping.WriteTx(scope.Conn(), dialect.ReadCommitted, func() error {
+		entries := mapping.NewEntries(ids)
+		return scope.EditWithRows(entries, mapping.LockExisting, func() error {
+			pruned = 0
+			for _, e := range entries {
+				if e.IsLive() && e.Row == nil {
+					e.Mapping = mapping.Mapping{}
+					pruned++
+				}
 			}
-		}
-		return tx.Save(store.Scope{IntegrationID: integrationID, Type: t.Type}, entries)
+			return nil
+		})
 	})
 	return pruned, err
 }
@@ -112,43 +113,40 @@ func prune(s *store.Session, t *store.Table, integrationID uint64, ids []string)
 func (in *Integration) FindMissing(
 	ctx context.Context, db *gorm.DB, model any, seen func(externalID string) bool, since time.Time,
 ) iter.Seq2[IntegrationMapping, error] {
-	open := func() (*store.Session, error) {
+	open := func() (*conn.Conn, error) {
 		if seen == nil {
 			return nil, fmt.Errorf("%w: seen is nil", ErrInvalidOption)
 		}
-		return in.open(ctx, db, store.OpenToWrite)
+		return in.open(ctx, db, conn.OpenToWrite)
 	}
-	return scan(open, model,
-		func(s *store.Session, t *store.Table) iter.Seq2[[]store.Stored, error] {
-			return s.LiveMappings(store.Scope{IntegrationID: in.ID, Type: t.Type})
-		},
-		func(t *store.Table, m store.Stored) (IntegrationMapping, bool) {
-			return toMapping(t, m), (since.IsZero() || !m.CreatedAt.Time.After(since)) && !seen(m.ExternalID)
+	return scan(open, in.id(), model, (*mapping.Scope).LiveMappings,
+		func(scope *mapping.Scope, m mapping.Stored) (IntegrationMapping, bool) {
+			return toMapping(scope, m), (since.IsZero() || !m.CreatedAt.Time.After(since)) && !seen(m.ExternalID)
 		})
 }
 
 // scan turns the pages of a walk into single results. Nothing happens until the caller ranges over them.
 func scan[Raw, Item any](
-	open func() (*store.Session, error), model any,
-	walk func(*store.Session, *store.Table) iter.Seq2[[]Raw, error], convert func(*store.Table, Raw) (Item, bool),
+	open func() (*conn.Conn, error), integrationID uint64, model any,
+	walk func(*mapping.Scope) iter.Seq2[[]Raw, error], convert func(*mapping.Scope, Raw) (Item, bool),
 ) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		var none Item
-		var t *store.Table
-		s, err := open()
+		var scope *mapping.Scope
+		c, err := open()
 		if err == nil {
-			t, err = s.Source(model)
+			scope, err = mapping.BindForRead(c, integrationID, model)
 		}
 		if err != nil {
 			yield(none, err)
 			return
 		}
-		for page, err := range walk(s, t) {
+		for page, err := range walk(scope) {
 			for _, raw := range page {
-				if err = cmp.Or(err, s.Ctx.Err()); err != nil {
+				if err = cmp.Or(err, c.Ctx.Err()); err != nil {
 					break
 				}
-				if item, wanted := convert(t, raw); wanted && !yield(item, nil) {
+				if item, wanted := convert(scope, raw); wanted && !yield(item, nil) {
 					return
 				}
 			}
@@ -160,13 +158,13 @@ func scan[Raw, Item any](
 	}
 }
 
-func toMapping(t *store.Table, m store.Stored) IntegrationMapping {
-	mapping := IntegrationMapping{
-		IntegrationID: m.IntegrationID, ExternalID: m.ExternalID, InternalType: t.Type, InternalID: m.Key,
+func toMapping(scope *mapping.Scope, m mapping.Stored) IntegrationMapping {
+	found := IntegrationMapping{
+		IntegrationID: m.IntegrationID, ExternalID: m.ExternalID, InternalType: scope.Type, InternalID: m.Key,
 		CreatedAt: m.CreatedAt.Time, UpdatedAt: m.UpdatedAt.Time,
 	}
 	if m.Version.Valid {
-		mapping.Version = new(m.Version.Int64)
+		found.Version = new(m.Version.Int64)
 	}
-	return mapping
+	return found
 }

@@ -9,8 +9,8 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/locker"
 )
 
@@ -44,7 +44,7 @@ func (p Plugin) Initialize(db *gorm.DB) error {
 	if err := p.validate(); err != nil {
 		return err
 	}
-	d, err := dialect.For(db)
+	d, err := conn.DialectOf(db)
 	if err != nil {
 		return err
 	}
@@ -53,11 +53,10 @@ func (p Plugin) Initialize(db *gorm.DB) error {
 		return err
 	}
 	// GORM initializes every plugin again on each handle that dbresolver opens, and those share db.Plugins.
-	s := store.Of(db)
+	s := mapping.StoreOf(db.Config)
 	if s == nil {
-		s = store.New(d, integrations, mappings)
-		s.Collation, s.MaxIDLength = p.Collation, cmp.Or(p.MaxExternalIDLength, defaultMaxIDLength)
-		if err := errors.Join(db.Use(s), db.Use(newLocks(p))); err != nil {
+		s = mapping.NewStore(d, integrations, mappings, cmp.Or(p.MaxExternalIDLength, defaultMaxIDLength))
+		if err := errors.Join(db.Use(s), db.Use(conn.NewDatabase(d, mappings)), db.Use(newLocks(p))); err != nil {
 			return err
 		}
 	}
@@ -72,8 +71,8 @@ func (p Plugin) validate() error {
 	switch {
 	case p.LockTTL < 0 || p.LockWait < 0:
 		return fmt.Errorf("%w: LockTTL (%v) and LockWait (%v) cannot be negative", ErrInvalidOption, p.LockTTL, p.LockWait)
-	case p.MaxExternalIDLength < 0 || p.MaxExternalIDLength > store.MaxIDBytes:
-		return fmt.Errorf("%w: MaxExternalIDLength is %d, and must be from 1 to %d", ErrInvalidOption, p.MaxExternalIDLength, store.MaxIDBytes)
+	case p.MaxExternalIDLength < 0 || p.MaxExternalIDLength > mapping.MaxIDBytes:
+		return fmt.Errorf("%w: MaxExternalIDLength is %d, and must be from 1 to %d", ErrInvalidOption, p.MaxExternalIDLength, mapping.MaxIDBytes)
 	case p.Collation != "" && !plainName.MatchString(p.Collation):
 		return fmt.Errorf("%w: the collation %.70q is not a plain name such as utf8mb4_general_ci", ErrInvalidOption, p.Collation)
 	}

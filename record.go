@@ -1,111 +1,89 @@
 package integrations
 
 import (
-	"context"
 	"reflect"
 	"slices"
 
-	"gorm.io/gorm"
-
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
-// An upsert is what the records of one call share.
-type upsert struct {
-	*writer
-	options
-	fields      []*model.Field
-	adoptFields []*model.Field
+// A Record is one upstream record in a batch.
+type Record struct {
+	ExternalID string
+	Row        any   // a pointer to a struct, of one type throughout a batch
+	Version    int64 // see [AtVersion]; 0 is none
 }
 
-// A record is a [Record] on its way. The caller's row is only read until finish.
+// A record is a [Record] on its way through a write. The caller's row is only read until the write has committed.
 type record struct {
 	Record
-	index int
-	given reflect.Value
-	err   error
+	index  int            // in the call
+	given  reflect.Value  // the struct that Row points to
+	fields []*model.Field // the columns to sync
+	flags  flags          // the options that apply to it
+	err    error          // why it was rejected
 	attempt
 }
 
 // An attempt is the part of a record that a rollback undoes.
 type attempt struct {
-	entry      *store.Entry
+	entry      *mapping.Entry
 	candidates *candidates
 	changed    []*model.Field
 	outcome    Outcome
-	write      *store.Write
+	write      *table.Write
 	stored     reflect.Value // the row as this record left it
 
 	next  *record // the next record for the same row
 	waits bool    // for an earlier one
 }
 
-func (in *Integration) newUpsert(ctx context.Context, db *gorm.DB, row any, fields []string, o options) (*upsert, error) {
-	w, err := in.newWriter(ctx, db, row)
-	if err != nil {
-		return nil, err
-	}
-	if w.model.Unwritable != nil {
-		return nil, w.model.Unwritable
-	}
-	u := &upsert{writer: w, options: o}
-	u.fields, err = w.model.FieldList(fields, func(f *model.Field) bool { return f.Updatable || f.Creatable && o.has(createOnly) })
-	if err == nil && o.has(adoptBy) {
-		u.adoptFields, err = w.model.FieldList(o.adoptBy, func(f *model.Field) bool { return f.Readable })
-	}
-	return u, err
-}
-
-func (u *upsert) check(r *record, outer *inFlight) error {
-	if err := u.checkID(r.ExternalID, outer); err != nil {
-		return err
-	}
-	return checkVersion(r.Version)
-}
-
-// attach starts a fresh attempt, in which the records of one ID share an entry.
-func attach(records []*record) store.Entries {
+// startAttempt resets records, and gives those of one ID the same entry.
+func startAttempt(records []*record) mapping.Entries {
 	ids := make([]string, len(records))
 	for i, r := range records {
 		ids[i] = r.ExternalID
 	}
-	entries := store.NewEntries(ids)
+	entries := mapping.NewEntries(ids)
 	for _, r := range records {
 		r.attempt = attempt{entry: entries.Find(r.ExternalID)}
 	}
 	return entries
 }
 
-// compare notes how the record differs from its row, if it has one.
-func (u *upsert) compare(s *store.Session, t *store.Table, r *record) {
-	if row := r.entry.Row; row != nil {
-		r.changed, r.stored = s.Changed(t, u.fields, r.given, row), row.Value
-	}
-}
-
 // updatable returns the fields that may be written to a row that exists.
-func (u *upsert) updatable() []*model.Field {
-	if u.has(createOnly) {
+func (r *record) updatable() []*model.Field {
+	if r.flags.has(createOnly) {
 		return nil
 	}
-	return u.fields
+	return r.fields
 }
 
-// draft returns the write for a record. Hooks get a copy, so that a retry starts from what the caller gave.
-func (u *upsert) draft(r *record) *store.Write {
-	w := &store.Write{Row: r.entry.Row, Draft: u.model.Draft(r.given, r.stored, u.updatable())}
-	if !u.has(createOnly) {
-		w.Fields = r.changed
+// compare notes how the record differs from its row, if it has one.
+func (r *record) compare(t *table.Table) {
+	if row := r.entry.Row; row != nil {
+		r.changed, r.stored = t.Changed(r.fields, r.given, row), row.Value
 	}
-	if soft := u.model.SoftDelete; r.outcome == Restored && soft != nil && !slices.Contains(u.updatable(), soft) {
+}
+
+// draft returns the record's write. Hooks get a copy, so that a retry starts from what the caller gave.
+func (r *record) draft(m *model.Model) *table.Write {
+	w := &table.Write{Row: r.entry.Row, Draft: m.Draft(r.given, r.stored, r.updatable()), Listed: r.updatable()}
+	if r.outcome == Created {
+		w.Listed = r.fields
+	} else if !r.flags.has(createOnly) {
+		w.Changed = r.changed
+	}
+	if soft := m.SoftDelete; r.outcome == Restored && soft != nil && !slices.Contains(r.updatable(), soft) {
 		soft.Put(w.Draft, reflect.Zero(soft.FieldType))
 	}
 	return w
 }
 
 // finish gives the caller the stored row, once nothing can fail.
-func (u *upsert) finish(r *record) Result {
+func (r *record) finish(m *model.Model) Result {
 	if r.err != nil {
 		return Result{Err: r.blame(r.err)}
 	}
@@ -113,7 +91,7 @@ func (u *upsert) finish(r *record) Result {
 		r.given.Set(r.write.Draft) // for what hooks put in fields that are not columns
 	}
 	if r.stored.IsValid() {
-		u.model.Load(r.given, r.stored)
+		m.Load(r.given, r.stored)
 	}
 	result := Result{Outcome: r.outcome}
 	if len(r.changed) > 0 {

@@ -8,8 +8,9 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // Resolve returns the row of externalID, or [gorm.ErrRecordNotFound]. See [Integration.ResolveMapping].
@@ -76,32 +77,31 @@ func (in *Integration) ResolveMappings(ctx context.Context, db *gorm.DB, externa
 }
 
 // resolve returns the entries that have a row.
-func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []string, rowType reflect.Type) (store.Entries, error) {
-	s, t, err := in.openTable(ctx, db, rowType)
+func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []string, rowType reflect.Type) (mapping.Entries, error) {
+	scope, err := in.bindForLookUp(ctx, db, rowType)
 	if err != nil {
 		return nil, err
 	}
-	entries := slices.DeleteFunc(store.NewEntries(externalIDs), func(e *store.Entry) bool { return !store.Storable(e.ExternalID) })
-	if err := checkRead(s, store.Scope{IntegrationID: in.ID, Type: t.Type}, entries); err != nil {
+	entries := slices.DeleteFunc(mapping.NewEntries(externalIDs), func(e *mapping.Entry) bool { return !mapping.Storable(e.ExternalID) })
+	if err := checkRead(scope, entries); err != nil {
 		return nil, err
 	}
-	if err := s.Resolve(t, in.ID, entries); err != nil {
+	if err := scope.Resolve(entries); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e *store.Entry) bool { return e.Row == nil }), nil
+	return slices.DeleteFunc(entries, func(e *mapping.Entry) bool { return e.Row == nil }), nil
 }
 
-func (in *Integration) openTable(ctx context.Context, db *gorm.DB, rowType reflect.Type) (*store.Session, *store.Table, error) {
-	s, err := in.open(ctx, db, store.Open)
+func (in *Integration) bindForLookUp(ctx context.Context, db *gorm.DB, rowType reflect.Type) (*mapping.Scope, error) {
+	c, err := in.open(ctx, db, conn.Open)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	m, err := s.Model(rowType)
+	m, err := mapping.StoreOf(c.Config()).Model(c, rowType)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	t, err := s.Table(m)
-	return s, t, err
+	return mapping.Bind(c, in.ID, m)
 }
 
 // FindExternalID returns the external ID of a saved row, or [gorm.ErrRecordNotFound]. If the row has
@@ -135,7 +135,7 @@ func (in *Integration) findExternalIDs(ctx context.Context, db *gorm.DB, rows re
 	if rowType.Kind() == reflect.Pointer {
 		rowType = rowType.Elem()
 	}
-	s, t, err := in.openTable(ctx, db, rowType)
+	scope, err := in.bindForLookUp(ctx, db, rowType)
 	if err != nil {
 		return nil, err
 	}
@@ -145,11 +145,11 @@ func (in *Integration) findExternalIDs(ctx context.Context, db *gorm.DB, rows re
 		if !row.IsValid() {
 			return nil, fmt.Errorf("%w: row %d is nil", ErrInvalidModel, i)
 		}
-		if keys[i], err = t.Model.SavedKey(ctx, row); err != nil {
+		if keys[i], err = scope.Table.Model.SavedKey(ctx, row); err != nil {
 			return nil, fmt.Errorf("%w (row %d)", err, i)
 		}
 	}
-	byKey, err := s.ExternalIDs(store.Scope{IntegrationID: in.ID, Type: t.Type}, keys, false)
+	byKey, err := scope.ExternalIDs(keys, false)
 	if err != nil {
 		return nil, err
 	}

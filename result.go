@@ -2,13 +2,6 @@ package integrations
 
 import "strconv"
 
-// A Record is one upstream record in a batch.
-type Record struct {
-	ExternalID string
-	Row        any   // a pointer to a struct, of one type throughout a batch
-	Version    int64 // see [AtVersion]; 0 is none
-}
-
 // A Result says what became of a record.
 type Result struct {
 	Outcome Outcome
@@ -46,4 +39,15 @@ func (o Outcome) String() string {
 
 func (o Outcome) writesRow() bool {
 	return o == Created || o == Updated || o == Adopted || o == Restored
+}
+
+// only returns the result of a batch of one as that of a single call, whose error needs no index.
+func only(results []Result, err error) (Result, error) {
+	if blamed, ok := err.(*RecordError); ok { //nolint:errorlint // One that a hook's error wraps is the hook's own.
+		return Result{}, blamed.Err
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return results[0], nil
 }

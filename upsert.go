@@ -2,14 +2,12 @@ package integrations
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
 	"gorm.io/gorm"
 
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
 // MaxBatchSize is the most records in one call of [Integration.UpsertManyByExternalID].
@@ -29,24 +27,8 @@ func (in *Integration) UpsertByExternalID(
 	if err != nil {
 		return Result{}, err
 	}
-	u, err := in.newUpsert(ctx, db, row, fields, o)
-	if err != nil {
-		return Result{}, err
-	}
-	r := &record{Record: Record{ExternalID: externalID, Row: row, Version: o.version}}
-	if r.given, err = model.Deref(row); err != nil {
-		return Result{}, err
-	}
-	if err := u.check(r, enclosing(u.session)); err != nil {
-		return Result{}, err
-	}
-	records := []*record{r}
-	if done, hint := u.glance(records); !done {
-		if err := withLock(u.session, u.scope, externalID, func() error { return u.run(records, hint) }); err != nil {
-			return Result{}, unblamed(err)
-		}
-	}
-	return u.finish(r), nil
+	results, err := in.upsert(ctx, db, []Record{{ExternalID: externalID, Row: row, Version: o.version}}, fields, o, withLock)
+	return only(results, err)
 }
 
 // UpsertManyByExternalID upserts a batch in a few statements. The rows, hooks and results, which are in the
@@ -61,61 +43,59 @@ func (in *Integration) UpsertManyByExternalID(
 	if err != nil {
 		return nil, err
 	}
-	if len(records) > MaxBatchSize {
-		return nil, fmt.Errorf("%w: %d records; split it into batches of at most %d", ErrBatchTooLarge, len(records), MaxBatchSize)
-	}
-	b, err := in.newBatch(ctx, db, records, fields, o)
+	return in.upsert(ctx, db, records, fields, o, withoutLock)
+}
+
+// An upsert is what the records of one call share.
+type upsert struct {
+	*writer
+	options
+	adoptFields []*model.Field
+}
+
+// upsert is the write pipeline: check the input, read without locks, and then, unless that shows that there
+// is nothing to write, commit.
+func (in *Integration) upsert(ctx context.Context, db *gorm.DB, given []Record, fields []string, o options, queue queue) ([]Result, error) {
+	u, all, valid, err := in.newUpsert(ctx, db, given, fields, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := b.commit(); err != nil {
+	if len(valid) > 0 {
+		if s, settled := u.readFirst(valid); !settled {
+			err = queue(u.writer, valid[0].ExternalID, func() error { return u.commit(valid, s) })
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
-	return b.results(), nil
+	results := make([]Result, len(all))
+	for i, r := range all {
+		results[i] = r.finish(u.model)
+	}
+	return results, nil
 }
 
-// run applies records in a transaction, and again with no hint if a rival may have made that wrong.
-func (u *upsert) run(records []*record, hint store.Hint) error {
-	s, claimLast := u.session, false
-	if hint.Whole && !u.has(adoptBy) {
-		s = s.ExpectingRows()
+// commit applies records in a transaction.
+func (u *upsert) commit(records []*record, s strategy) error {
+	err := u.transact(s.isolation, func() error { return u.apply(records, s.locking) })
+	if s.guessedWrong(err) {
+		return u.commit(records, plainProtocol)
 	}
-	err := u.transact(s, func(tx *store.Session, t *store.Table) error {
-		if claimLast = hint.Absent && u.mayClaimLast(t, records); claimLast {
-			return u.settle(tx, t, records, attach(records))
-		}
-		return u.apply(tx, t, records, hint)
+	return blameSearch{u, u.conn, u.has(continueOnError)}.after(err, records)
+}
+
+// apply is the protocol: lock, decide, write, save. It claims first and creates after, so the mapping row is
+// the lock on its ID: a race's loser waits there, and then finds the winner's row.
+func (u *upsert) apply(records []*record, how mapping.Locking) error {
+	entries := startAttempt(records)
+	return u.whileInFlight(entries, len(records) > 1, func() error {
+		return u.scope.EditWithRows(entries, how, func() error {
+			if err := u.findAdoptable(records); err != nil {
+				return err
+			}
+			return blamed(u.conn, inRounds(records, u.plan, u.write))
+		})
 	})
-	if hint.Absent && errors.Is(err, store.ErrOutrun) || claimLast && isBlamed(err) {
-		return u.run(records, store.Hint{})
-	}
-	return err
-}
-
-// apply is the protocol. It claims first and creates after, so the mapping row is the lock on its ID: a
-// race's loser waits there, then finds the winner's row.
-func (u *upsert) apply(tx *store.Session, t *store.Table, records []*record, hint store.Hint) error {
-	entries := attach(records)
-	return u.holding(tx, entries, len(records) > 1, func(tx *store.Session) error {
-		if err := tx.Hold(t, u.scope.IntegrationID, entries, hint); err != nil {
-			return err
-		}
-		if err := u.findAdoptable(tx, t, records); err != nil {
-			return err
-		}
-		return u.settle(tx, t, records, entries)
-	})
-}
-
-// settle decides each record, writes the rows, and then stores the mappings.
-func (u *upsert) settle(tx *store.Session, t *store.Table, records []*record, entries store.Entries) error {
-	err := inRounds(records,
-		func(r *record) error { return u.plan(tx, t, r) },
-		func(round []*record) error { return u.write(tx, t, round) })
-	if err != nil {
-		return blamed(tx, err)
-	}
-	return tx.Save(u.scope, entries)
 }
 
 // decide is the decision table.
@@ -125,17 +105,17 @@ func (u *upsert) decide(r *record) Outcome {
 		return Stale
 	case e.Row == nil && u.mayAdopt(r):
 		return Adopted
-	case e.Row == nil && u.has(updateOnly):
+	case e.Row == nil && r.flags.has(updateOnly):
 		return Skipped
 	case e.Row == nil:
 		return Created
-	case e.Tombstone, e.Row.Deleted && u.has(restoreDeleted):
+	case e.Tombstone, e.Row.Deleted && r.flags.has(restoreDeleted):
 		return Restored
 	case e.Row.Deleted:
 		return Skipped
 	case len(r.changed) == 0:
 		return Unchanged
-	case u.has(createOnly):
+	case r.flags.has(createOnly):
 		return Skipped
 	default:
 		return Updated
@@ -143,45 +123,40 @@ func (u *upsert) decide(r *record) Outcome {
 }
 
 // plan settles a record's outcome, and moves its mapping on.
-func (u *upsert) plan(s *store.Session, t *store.Table, r *record) error {
-	e := r.entry
-	u.compare(s, t, r)
-	if r.outcome = u.decide(r); r.outcome == Adopted {
-		if err := u.adopt(t, r); err != nil {
+func (u *upsert) plan(r *record) error {
+	r.compare(u.scope.Table)
+	r.outcome = u.decide(r)
+	if r.outcome == Adopted {
+		if err := u.adopt(r); err != nil {
 			return err
 		}
-		u.compare(s, t, r)
+		r.compare(u.scope.Table)
 	}
-	if u.keepsVersion(r) {
+	if e := r.entry; r.keepsVersion() {
 		e.Version, e.Tombstone = max(e.Version, r.Version), false
 	}
 	return nil
 }
 
-// keepsVersion reports whether the mapping is to remember a record. It forgets one that an option ruled
-// out, whose version would otherwise make the real record stale.
-func (u *upsert) keepsVersion(r *record) bool {
-	return r.outcome != Stale && (r.outcome != Skipped || r.entry.Row != nil && !u.has(createOnly))
+// keepsVersion reports whether the mapping is to remember the record's version. A record that an option
+// skips leaves the version unchanged, or it would make the real record stale.
+func (r *record) keepsVersion() bool {
+	return r.outcome != Stale && (r.outcome != Skipped || r.entry.Row != nil && !r.flags.has(createOnly))
 }
 
 // write stores a round of records, no two of which share a row. Creates go first, so that one that takes
 // a unique value which a later record gives up fails, as it would by itself.
-func (u *upsert) write(tx *store.Session, t *store.Table, round []*record) error {
-	var creates, updates []*store.Write
+func (u *upsert) write(round []*record) error {
+	var creates, updates []*table.Write
 	for _, r := range round {
-		if r.write = u.draft(r); r.outcome == Created {
+		r.write = r.draft(u.model)
+		if r.outcome == Created {
 			creates = append(creates, r.write)
 		} else {
 			updates = append(updates, r.write)
 		}
 	}
-	if err := tx.Create(t, creates, u.fields); err != nil {
-		return err
-	}
-	if err := tx.Update(t, updates, u.updatable()); err != nil {
-		return err
-	}
-	if err := tx.Reload(t, append(creates, updates...)); err != nil {
+	if err := u.scope.Table.Write(creates, updates); err != nil {
 		return err
 	}
 	for _, r := range round {
@@ -191,26 +166,13 @@ func (u *upsert) write(tx *store.Session, t *store.Table, round []*record) error
 	return nil
 }
 
-// glance reads without locks, and reports whether that settles every record with nothing to write. A
-// caller's transaction may have an old snapshot, so it does not look there.
-func (u *upsert) glance(records []*record) (done bool, hint store.Hint) {
-	if u.session.InTransaction() {
-		return false, hint
-	}
-	t, err := u.session.Table(u.model)
-	if err == nil {
-		hint, err = u.session.Glance(t, u.scope.IntegrationID, attach(records))
-	}
-	// The write will meet an error again, and retry or report it.
-	return err == nil && !slices.ContainsFunc(records, func(r *record) bool {
-		u.compare(u.session, t, r)
-		r.outcome = u.decide(r)
-		return r.outcome.writesRow() || u.keepsVersion(r) && r.Version > r.entry.Version
-	}), hint
+func (u *upsert) lockAll(records []*record) error {
+	return u.scope.LockWithRows(startAttempt(records), mapping.LockAny)
 }
 
-// mayClaimLast reports whether new IDs can skip the placeholder, and be claimed by Save with their keys. A
-// race's loser then creates rows and rolls them back, so nothing may be able to notice or wait for those.
-func (u *upsert) mayClaimLast(t *store.Table, records []*record) bool {
-	return t.Inert() && !u.has(adoptBy) && !slices.ContainsFunc(records, func(r *record) bool { return !u.model.AwaitsKey(r.given) })
+func (u *upsert) applyPart(records []*record) error { return u.apply(records, mapping.LockExisting) }
+
+// release removes the placeholders of the rejected records, as any edit does.
+func (u *upsert) release(rejected []*record) error {
+	return u.scope.Edit(startAttempt(rejected), mapping.LockExisting, func() error { return nil })
 }

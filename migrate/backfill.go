@@ -10,9 +10,10 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/keytext"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // A BackfillOption changes what [Backfill] does.
@@ -40,29 +41,29 @@ func Backfill(
 	ctx context.Context, db *gorm.DB, in *integrations.Integration, model any, column string, opts ...BackfillOption,
 ) (BackfillReport, error) {
 	if in == nil || in.ID == 0 {
-		return BackfillReport{}, store.ErrUnsavedIntegration
+		return BackfillReport{}, mapping.ErrUnsavedIntegration
 	}
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return BackfillReport{}, err
 	}
-	t, err := s.Target(model)
+	scope, err := mapping.BindForWrite(c, in.ID, model)
 	if err != nil {
 		return BackfillReport{}, err
 	}
-	b := &backfill{session: s, scope: store.Scope{IntegrationID: in.ID, Type: t.Type}}
+	b := &backfill{conn: c, scope: scope}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(b)
 		}
 	}
-	err = b.run(t, column)
+	err = b.run(column)
 	return b.report, err
 }
 
 type backfill struct {
-	session *store.Session
-	scope   store.Scope
+	conn    *conn.Conn
+	scope   *mapping.Scope
 	integer bool // the column is a number
 	// duplicates holds digests, which take the same room however long the IDs are.
 	duplicates map[[16]byte]struct{}
@@ -78,7 +79,8 @@ func digest(id string) [16]byte {
 	return [16]byte(sum[:])
 }
 
-func (b *backfill) run(t *store.Table, name string) error {
+func (b *backfill) run(name string) error {
+	t := b.scope.Table
 	column, err := t.Column(name)
 	if err != nil {
 		return err
@@ -89,10 +91,10 @@ func (b *backfill) run(t *store.Table, name string) error {
 	}
 	b.integer = column.Family == dialect.Integer || column.Family == dialect.Decimal
 	b.duplicates = map[[16]byte]struct{}{}
-	if err := b.session.Duplicates(t, column, func(id string) { b.duplicates[digest(id)] = struct{}{} }); err != nil {
+	if err := findDuplicates(t, column, func(id string) { b.duplicates[digest(id)] = struct{}{} }); err != nil {
 		return err
 	}
-	for page, err := range b.session.ColumnValues(t, column) {
+	for page, err := range columnValues(t, column) {
 		if err == nil {
 			err = b.chunk(page)
 		}
@@ -107,12 +109,12 @@ func (b *backfill) run(t *store.Table, name string) error {
 }
 
 // flaw says why a row cannot be mapped, whatever the mappings hold.
-func (b *backfill) flaw(row store.ColumnValue) ProblemKind {
+func (b *backfill) flaw(row columnValue) ProblemKind {
 	_, duplicate := b.duplicates[digest(row.Value)]
 	switch {
 	case row.Value == "" || b.integer && row.Value == "0":
 		return Empty
-	case b.session.CheckID(row.Value) != nil || keytext.Flaw(row.Key, keytext.MaxLength) != "":
+	case mapping.StoreOf(b.conn.Config()).CheckID(row.Value) != nil || keytext.Flaw(row.Key, keytext.MaxLength) != "":
 		return Invalid
 	case duplicate:
 		return Duplicate
@@ -120,10 +122,11 @@ func (b *backfill) flaw(row store.ColumnValue) ProblemKind {
 	return 0
 }
 
-func (b *backfill) chunk(rows []store.ColumnValue) error {
+func (b *backfill) chunk(rows []columnValue) error {
 	flaws, keys := make([]ProblemKind, len(rows)), make(map[string]string, len(rows))
 	for i, row := range rows {
-		if flaws[i] = b.flaw(row); flaws[i] == 0 {
+		flaws[i] = b.flaw(row)
+		if flaws[i] == 0 {
 			keys[row.Value] = row.Key
 		}
 	}
@@ -136,7 +139,7 @@ func (b *backfill) chunk(rows []store.ColumnValue) error {
 		switch before := found[row.Value]; {
 		case flaws[i] != 0:
 			b.problem(Problem{Kind: flaws[i], Key: row.Key, ExternalID: row.Value})
-		case before.Vacant() && keys[row.Value] == row.Key:
+		case before.IsVacant() && keys[row.Value] == row.Key:
 			b.report.Mapped++
 		case before.Key == row.Key:
 			b.report.AlreadyMapped++
@@ -149,32 +152,33 @@ func (b *backfill) chunk(rows []store.ColumnValue) error {
 
 // claim maps each ID that is free to its key, and returns the mappings as it found them. It locks only the
 // IDs that look free, so a second run holds up no upsert.
-func (b *backfill) claim(keys map[string]string) (map[string]store.Mapping, error) {
-	seen := store.NewEntries(slices.Collect(maps.Keys(keys)))
-	if err := b.session.Peek(b.scope, seen); err != nil {
+func (b *backfill) claim(keys map[string]string) (map[string]mapping.Mapping, error) {
+	seen := mapping.NewEntries(slices.Collect(maps.Keys(keys)))
+	if err := b.scope.Read(seen); err != nil {
 		return nil, err
 	}
-	found := make(map[string]store.Mapping, len(seen))
+	found := make(map[string]mapping.Mapping, len(seen))
 	var free []string
 	for _, e := range seen {
-		if found[e.ExternalID] = e.Mapping; e.Vacant() {
+		found[e.ExternalID] = e.Mapping
+		if e.IsVacant() {
 			free = append(free, e.ExternalID)
 		}
 	}
 	if b.dryRun || len(free) == 0 {
 		return found, nil
 	}
-	return found, b.session.Transact(func(tx *store.Session) error {
-		entries := store.NewEntries(free)
-		if err := tx.Lock(b.scope, entries, store.Hint{}); err != nil {
-			return err
-		}
-		for _, e := range entries {
-			if found[e.ExternalID] = e.Mapping; e.Vacant() {
-				e.Key = keys[e.ExternalID]
+	return found, mapping.WriteTx(b.conn, dialect.ReadCommitted, func() error {
+		entries := mapping.NewEntries(free)
+		return b.scope.Edit(entries, mapping.LockAny, func() error {
+			for _, e := range entries {
+				found[e.ExternalID] = e.Mapping
+				if e.IsVacant() {
+					e.Key = keys[e.ExternalID]
+				}
 			}
-		}
-		return tx.Save(b.scope, entries)
+			return nil
+		})
 	})
 }
 

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // checkConvertible looks for what would make a step fail or lose a value.
-func (t *table) checkConvertible(c dialect.Conversion) error {
+func (t *ownTable) checkConvertible(c dialect.Conversion) error {
 	unique := []string{"provider", "name"}
-	if t.name == t.session.Mappings {
+	if t.name == t.store.Mappings {
 		if !c.Rekey {
 			return nil
 		}
@@ -34,36 +34,36 @@ func (t *table) checkConvertible(c dialect.Conversion) error {
 }
 
 // byteLimits are the stored format's. A column that has none here holds 255 characters.
-var byteLimits = map[string]int{"external_id": store.MaxIDBytes, "internal_type": model.MaxTypeBytes}
+var byteLimits = map[string]int{"external_id": mapping.MaxIDBytes, "internal_type": model.MaxTypeBytes}
 
-func (t *table) checkValues(r dialect.Retype) error {
+func (t *ownTable) checkValues(r dialect.Retype) error {
 	if !r.NotNull {
 		return nil
 	}
-	d := t.session.Dialect
+	d := t.conn.Dialect
 	text := d.ToText(r.Name, dialect.KeyPart{Column: dialect.Column{Family: dialect.Text}})
 	tooLong := d.Length(text, false) + " > 255"
 	if limit, ok := byteLimits[r.Name]; ok {
 		tooLong = fmt.Sprint(d.Length(text, true), " > ", limit)
 	}
 	var id string
-	return t.session.Query(dialect.SQL{"SELECT id FROM ", t.name.Quoted(d), " WHERE ", r.Name, " IS NULL OR ", tooLong, " LIMIT 1"}, func() error {
+	return t.conn.Query(dialect.SQL{"SELECT id FROM ", t.name.Quoted(d), " WHERE ", r.Name, " IS NULL OR ", tooLong, " LIMIT 1"}, func() error {
 		return fmt.Errorf("%w: in the row of %s with id %s, %s is NULL or too long", ErrRefused, t.name, id, r.Name)
 	}, &id)
 }
 
-func (t *table) checkUnique(columns []string) error {
-	d := t.session.Dialect
+func (t *ownTable) checkUnique(columns []string) error {
+	d := t.conn.Dialect
 	texts := make([]string, len(columns))
 	for i, column := range columns {
 		texts[i] = d.ToText(column, dialect.KeyPart{Column: dialect.Column{Family: dialect.Text}})
-		if t.name == t.session.Integrations {
+		if t.name == t.store.Integrations {
 			texts[i] = "RTRIM(" + texts[i] + ")" // as some unique indexes compare them
 		}
 		texts[i] = d.Exact(texts[i])
 	}
 	var first, last string
-	return t.session.Query(dialect.SQL{
+	return t.conn.Query(dialect.SQL{
 		"SELECT MIN(id), MAX(id) FROM ", t.name.Quoted(d), " GROUP BY ", strings.Join(texts, ", "), " HAVING COUNT(*) > 1 LIMIT 1",
 	}, func() error {
 		return fmt.Errorf("%w: the rows of %s with ids %s and %s have the same %s, which must be unique; change or remove one",

@@ -13,8 +13,8 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // ErrRefused means that going on would lose data or need a guess. Nothing was changed.
@@ -28,11 +28,11 @@ type Step struct {
 
 // Plan returns the steps that [Up] would run, which are none if the schema is current. It only reads.
 func Plan(ctx context.Context, db *gorm.DB) ([]Step, error) {
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	return plan(s)
+	return plan(c)
 }
 
 // Up brings the plugin's tables to the stored format, keeping every row and every column's values. If it
@@ -41,28 +41,28 @@ func Plan(ctx context.Context, db *gorm.DB) ([]Step, error) {
 // Any number of processes may call it at once. On PostgreSQL and SQLite it is atomic. On MySQL and MariaDB
 // each step is, and calling Up again goes on from where it stopped.
 func Up(ctx context.Context, db *gorm.DB) error {
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return err
 	}
-	if s.InTransaction() {
+	if c.InTransaction() {
 		return fmt.Errorf("%w: Up cannot run in a transaction, which DDL may commit; run the steps of Plan there instead", integrations.ErrInvalidDB)
 	}
-	defer s.ForgetTables()
-	acquire, release := s.Dialect.MigrationLock()
-	return s.Atomically(func(tx *store.Session) (err error) {
-		defer func() { err = errors.Join(err, tx.CleanUp(release...)) }()
+	defer c.NoteSchemaChange()
+	acquire, release := c.Dialect.MigrationLock()
+	return c.Tx(dialect.ReadCommitted, func() (err error) {
+		defer func() { err = errors.Join(err, c.CleanUp(release...)) }()
 		for _, statement := range acquire {
-			if _, err := tx.Exec(dialect.SQL{statement}); err != nil {
+			if _, err := c.Exec(dialect.SQL{statement}); err != nil {
 				return err
 			}
 		}
-		steps, err := plan(tx)
+		steps, err := plan(c)
 		if err != nil {
 			return err
 		}
 		for _, step := range steps {
-			if _, err := tx.Exec(dialect.SQL{step.SQL}); err != nil {
+			if _, err := c.Exec(dialect.SQL{step.SQL}); err != nil {
 				return fmt.Errorf("integrations: could not %s: %w", step.Reason, err)
 			}
 		}

@@ -11,30 +11,34 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/mapping"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
-// A table is one of the plugin's two, as it is and as it should be.
-type table struct {
-	session *store.Session
+// An ownTable is one of the plugin's two, as it is and as it should be.
+type ownTable struct {
+	conn    *conn.Conn
+	store   *mapping.Store
 	name    dialect.Name
 	model   any
 	schema  *schema.Schema
-	columns store.Columns
+	columns table.Columns
 	objects []dialect.Object
 }
 
 // plan starts with the mappings: their step is the likeliest to fail, and not every database can undo one.
-func plan(s *store.Session) ([]Step, error) {
-	shapes, err := s.Columns(s.Mappings, s.Integrations)
+func plan(c *conn.Conn) ([]Step, error) {
+	s := mapping.StoreOf(c.Config())
+	shapes, err := table.ReadColumns(c, s.Mappings, s.Integrations)
 	if err != nil {
 		return nil, err
 	}
 	var steps []Step
-	for _, t := range []*table{
-		{session: s, name: s.Mappings, model: &integrations.IntegrationMapping{}, columns: shapes[0]},
-		{session: s, name: s.Integrations, model: &integrations.Integration{}, columns: shapes[1]},
+	for _, t := range []*ownTable{
+		{conn: c, store: s, name: s.Mappings, model: &integrations.IntegrationMapping{}, columns: shapes[0]},
+		{conn: c, store: s, name: s.Integrations, model: &integrations.Integration{}, columns: shapes[1]},
 	} {
 		more, err := t.plan()
 		if err != nil {
@@ -45,7 +49,7 @@ func plan(s *store.Session) ([]Step, error) {
 	return steps, nil
 }
 
-func (t *table) plan() ([]Step, error) {
+func (t *ownTable) plan() ([]Step, error) {
 	if len(t.columns) == 0 {
 		return t.record("create "+t.name.String(), func(m gorm.Migrator) error { return m.CreateTable(t.model) })
 	}
@@ -53,7 +57,7 @@ func (t *table) plan() ([]Step, error) {
 		return nil, err
 	}
 	c := t.conversion()
-	statements := t.session.Dialect.Convert(c)
+	statements := t.conn.Dialect.Convert(c)
 	index := t.schema.ParseIndexes()[0].Name
 	indexed := slices.ContainsFunc(t.objects, func(o dialect.Object) bool { return o.Kind == dialect.Index && o.Name == index })
 	if len(statements) == 0 && indexed {
@@ -77,8 +81,8 @@ func (t *table) plan() ([]Step, error) {
 	return append(steps, more...), err
 }
 
-func (t *table) inspect() error {
-	m, err := t.session.ModelOf(t.model)
+func (t *ownTable) inspect() error {
+	m, err := t.store.ModelOf(t.conn, t.model)
 	if err != nil {
 		return err
 	}
@@ -90,7 +94,7 @@ func (t *table) inspect() error {
 		}
 	}
 	var o dialect.Object
-	return t.session.Query(t.session.Dialect.Objects(t.name), func() error {
+	return t.conn.Query(t.conn.Dialect.Objects(t.name), func() error {
 		t.objects = append(t.objects, o)
 		return nil
 	}, &o.Kind, &o.Name, &o.Definition)
@@ -99,10 +103,10 @@ func (t *table) inspect() error {
 // laravelIndexes are the columns of the indexes that the primary key and the plugin's own index replace.
 var laravelIndexes = []string{"integration_id,external_id,internal_type", "internal_type,internal_id", "integration_id"}
 
-func (t *table) conversion() dialect.Conversion {
+func (t *ownTable) conversion() dialect.Conversion {
 	c := dialect.Conversion{Table: t.name, Columns: t.columns, Objects: t.objects}
-	c.Rekey = t.name == t.session.Mappings && !t.columns.HasMappingKey()
-	db := t.session.DB()
+	c.Rekey = t.name == t.store.Mappings && !mapping.HasPrimaryKey(t.columns)
+	db := t.conn.Statement()
 	for _, f := range t.schema.Fields {
 		if column, _ := t.columns.Find(f.DBName); !f.AutoIncrement {
 			c.Retype = append(c.Retype, dialect.Retype{Name: f.DBName, Column: column, Type: db.DataTypeOf(f), NotNull: f.NotNull})
@@ -110,7 +114,7 @@ func (t *table) conversion() dialect.Conversion {
 	}
 	for _, kind := range []string{dialect.ForeignKey, dialect.Index, dialect.PrimaryKey} {
 		for _, o := range t.objects {
-			replaced := o.Kind == dialect.PrimaryKey || o.Kind == dialect.ForeignKey && o.Definition == t.session.Integrations.Table ||
+			replaced := o.Kind == dialect.PrimaryKey || o.Kind == dialect.ForeignKey && o.Definition == t.store.Integrations.Table ||
 				o.Kind == dialect.Index && slices.Contains(laravelIndexes, o.Definition)
 			if c.Rekey && o.Kind == kind && replaced {
 				c.Drop = append(c.Drop, o)
@@ -121,9 +125,9 @@ func (t *table) conversion() dialect.Conversion {
 }
 
 // record returns the statements that GORM's migrator would run, so that Up and AutoMigrate make one schema.
-func (t *table) record(reason string, migrate func(gorm.Migrator) error) ([]Step, error) {
+func (t *ownTable) record(reason string, migrate func(gorm.Migrator) error) ([]Step, error) {
 	r := &recorder{Interface: logger.Discard, reason: reason}
-	err := migrate(t.session.DB().Session(&gorm.Session{DryRun: true, Logger: r}).Migrator())
+	err := migrate(t.conn.Statement().Session(&gorm.Session{DryRun: true, Logger: r}).Migrator())
 	return r.steps, err
 }
 

@@ -6,8 +6,10 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/store"
 )
 
 // RenameType moves the mappings of the type from to that of a model or integrations.Table, and returns how
@@ -16,17 +18,17 @@ import (
 // It is atomic. An ID that both types map to the same row becomes one mapping. If they map an ID to
 // different rows, or only one has deleted it, RenameType returns [ErrRefused].
 func RenameType(ctx context.Context, db *gorm.DB, from string, model any) (int64, error) {
-	s, err := store.OpenToWrite(ctx, db)
+	c, err := conn.OpenToWrite(ctx, db)
 	if err != nil {
 		return 0, err
 	}
-	t, err := s.Source(model)
-	if err != nil || from == t.Type {
+	to, err := mapping.BindForRead(c, 0, model)
+	if err != nil || from == to.Type {
 		return 0, err
 	}
 	var renamed int64
-	err = s.Transact(func(tx *store.Session) (err error) {
-		renamed, err = rename(tx, from, t.Type)
+	err = mapping.WriteTx(c, dialect.ReadCommitted, func() (err error) {
+		renamed, err = rename(to.OfType(from), to)
 		return err
 	})
 	if err != nil {
@@ -35,54 +37,68 @@ func RenameType(ctx context.Context, db *gorm.DB, from string, model any) (int64
 	return renamed, nil
 }
 
-func rename(tx *store.Session, from, to string) (int64, error) {
-	if err := model.CheckType(from); err != nil {
+func rename(from, to *mapping.Scope) (int64, error) {
+	if err := model.CheckType(from.Type); err != nil {
 		return 0, err
 	}
-	var merged int64
-	for page, err := range tx.Overlap(from, to) {
+	c := to.Conn()
+	mappings := mapping.StoreOf(c.Config()).Mappings.Quoted(c.Dialect)
+	const old = mapping.Alias
+	hasTwin := c.Dialect.Exists(dialect.Subquery{
+		From: mappings + " twin", Outer: old + ".internal_id",
+		Where: dialect.SQL{
+			"twin.integration_id = " + old + ".integration_id AND twin.external_id = " + old + ".external_id",
+			" AND twin.internal_type = ", dialect.Bind(to.Type),
+		},
+	})
+	var folded int64
+	for page, err := range from.Walk(hasTwin) {
 		if err != nil {
 			return 0, err
 		}
-		for integrationID, ids := range store.ByIntegration(page) {
-			if err := merge(tx, store.Scope{IntegrationID: integrationID, Type: from}, store.Scope{IntegrationID: integrationID, Type: to}, ids); err != nil {
+		for integrationID, ids := range mapping.ByIntegration(page) {
+			if err := foldTwins(from.Of(integrationID), to.Of(integrationID), ids); err != nil {
 				return 0, err
 			}
-			merged += int64(len(ids))
+			folded += int64(len(ids))
 		}
 	}
-	// An overlap that is newer than the walk above fails on the primary key.
-	moved, err := tx.Retype(from, to)
-	return merged + moved, err
+	// A twin that is newer than the walk above fails on the primary key.
+	moved, err := c.Exec(dialect.SQL{"UPDATE ", mappings, " SET internal_type = ", dialect.Bind(to.Type), " WHERE internal_type = ", dialect.Bind(from.Type)})
+	return folded + moved, err
 }
 
-// merge folds the mappings of some IDs in one scope into their twins in another.
-func merge(tx *store.Session, from, to store.Scope, ids []string) error {
-	old, kept := store.NewEntries(ids), store.NewEntries(ids)
-	if err := tx.Lock(from, old, store.Hint{Present: true}); err != nil {
-		return err
-	}
-	if err := tx.Lock(to, kept, store.Hint{Present: true}); err != nil {
-		return err
-	}
-	for i, o := range old {
-		switch k := kept[i]; {
-		case o.Vacant():
-		case k.Vacant(), o.Tombstone == k.Tombstone && (o.Key == k.Key || o.Tombstone && (o.Key == "" || k.Key == "")):
-			k.Mapping = store.Mapping{Key: max(o.Key, k.Key), Version: max(o.Version, k.Version), Tombstone: o.Tombstone}
-			o.Mapping = store.Mapping{}
-		default:
-			return fmt.Errorf("%w: in integration %d, external ID %.60q is %s as %q and %s as %q; unmap one of them",
-				ErrRefused, from.IntegrationID, o.ExternalID, describe(o.Mapping), from.Type, describe(k.Mapping), to.Type)
-		}
-	}
-	if err := tx.Save(from, old); err != nil {
-		return err
-	}
-	return tx.Save(to, kept)
+// foldTwins folds the mappings of some IDs in one scope into those of the same IDs in another.
+func foldTwins(from, to *mapping.Scope, ids []string) error {
+	old, kept := mapping.NewEntries(ids), mapping.NewEntries(ids)
+	return from.Edit(old, mapping.LockExisting, func() error {
+		return to.Edit(kept, mapping.LockExisting, func() error {
+			for i, o := range old {
+				if !fold(&o.Mapping, &kept[i].Mapping) {
+					return fmt.Errorf("%w: in integration %d, external ID %.60q is %s as %q and %s as %q; unmap one of them",
+						ErrRefused, from.IntegrationID, o.ExternalID, describe(o.Mapping), from.Type, describe(kept[i].Mapping), to.Type)
+				}
+			}
+			return nil
+		})
+	})
 }
 
-func describe(m store.Mapping) string {
+// fold moves old into kept, and reports true, unless they disagree.
+func fold(old, kept *mapping.Mapping) bool {
+	if old.IsVacant() {
+		return true
+	}
+	sameRow := old.Key == kept.Key || old.Tombstone && (old.Key == "" || kept.Key == "")
+	if !kept.IsVacant() && (old.Tombstone != kept.Tombstone || !sameRow) {
+		return false
+	}
+	*kept = mapping.Mapping{Key: max(old.Key, kept.Key), Version: max(old.Version, kept.Version), Tombstone: old.Tombstone}
+	*old = mapping.Mapping{}
+	return true
+}
+
+func describe(m mapping.Mapping) string {
 	if m.Tombstone {
 		return "deleted"
 	}

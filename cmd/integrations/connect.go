@@ -14,7 +14,8 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // connection is the flags that every command has.
@@ -64,11 +65,11 @@ func (a tableArgs) table() integrations.Table {
 // check refuses a table that cannot be scanned. It says so if no mapping has the table's type, which is
 // more often a wrong --type than a table of orphans.
 func (a tableArgs) check(ctx context.Context, db *gorm.DB, out *output) error {
-	s, err := store.Open(ctx, db)
+	c, err := conn.Open(ctx, db)
 	if err != nil {
 		return err
 	}
-	t, err := s.Source(a.table())
+	t, err := mapping.BindForRead(c, 0, a.table())
 	if err != nil {
 		return err
 	}
@@ -90,9 +91,9 @@ func (a tableArgs) check(ctx context.Context, db *gorm.DB, out *output) error {
 
 // findIntegration takes provider/name, an ID, or a name or provider that only one integration has.
 func findIntegration(ctx context.Context, db *gorm.DB, given string) (*integrations.Integration, error) {
-	s, err := store.Open(ctx, db)
+	c, err := conn.Open(ctx, db)
 	if err == nil {
-		err = s.CheckFormat()
+		err = mapping.CheckFormat(c)
 	}
 	var all []*integrations.Integration
 	if err == nil {

@@ -7,7 +7,9 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/mapping"
+	"github.com/gorm-integrations/integrations/internal/table"
 	"github.com/gorm-integrations/integrations/migrate"
 )
 
@@ -53,15 +55,15 @@ func (c *migrateUp) Run(ctx context.Context, conn *connection, out *output) erro
 
 // keepCollation opens the database again with the collation that the application gave internal_id, which
 // running the command without the flag should not undo.
-func keepCollation(ctx context.Context, conn *connection, db *gorm.DB) (*gorm.DB, error) {
-	s, err := store.Open(ctx, db)
+func keepCollation(ctx context.Context, flags *connection, db *gorm.DB) (*gorm.DB, error) {
+	c, err := conn.Open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	shapes, err := s.Columns(s.Mappings)
-	if err != nil || !s.InFormat(shapes[0]) {
+	shapes, err := table.ReadColumns(c, mapping.StoreOf(db.Config).Mappings)
+	if err != nil || !mapping.IsOwnTable(c, shapes[0]) {
 		return db, err
 	}
 	column, _ := shapes[0].Find("internal_id")
-	return conn.open(ctx, integrations.Plugin{Collation: strings.Trim(column.Collation, `"`)})
+	return flags.open(ctx, integrations.Plugin{Collation: strings.Trim(column.Collation, `"`)})
 }

@@ -15,7 +15,7 @@ const (
 	OtherFailure Failure = iota
 	// Contention means that the transaction lost to another, and may succeed if run again.
 	Contention
-	// Duplicate is a taken unique key. Only a dialect with no SkipExisting tells it from OtherFailure.
+	// Duplicate is a taken unique key. Only InnoDB tells it from OtherFailure; see [Writes.InsertNewMappings].
 	Duplicate
 	// Blameless is no row's fault, as with a missing column or a timeout.
 	Blameless

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
 	"github.com/gorm-integrations/integrations/internal/keytext"
@@ -19,28 +18,49 @@ type mysql struct {
 	zone    *time.Location // that in which the driver sends times, or nil if that is not known
 }
 
-func newMySQL(db *gorm.DB) mysql {
-	// GORM's dialector has asked the server for its version, and enables RETURNING only for MariaDB.
-	return mysql{mariaDB: slices.Contains(db.Callback().Create().Clauses, "RETURNING"), zone: driverZone(db.Dialector)}
-}
-
 func (d mysql) Traits() Traits {
-	traits := Traits{
-		MaxParams:        65535,
-		GaplessIsolation: sql.LevelReadCommitted,
-		PageLimit:        " LIMIT %d",
-		ForUpdate:        " FOR UPDATE",
-		Latest:           " FOR UPDATE",
-		KeepExisting:     " ON DUPLICATE KEY UPDATE internal_id = internal_id",
-		InsertReturns:    d.mariaDB,
-		KeyStep:          "SELECT @@auto_increment_increment",
-		StoreTime:        time.Time.Round,
-	}
+	traits := Traits{MaxParams: 65535, InsertReturns: d.mariaDB, StoreTime: time.Time.Round}
 	if d.mariaDB {
 		traits.StoreTime = time.Time.Truncate
 	}
 	return traits
 }
+
+func (mysql) LockClause(lock Lock) string {
+	if lock == NoLock {
+		return ""
+	}
+	return " FOR UPDATE"
+}
+
+func (mysql) Isolation(kind Isolation) sql.IsolationLevel {
+	switch kind {
+	case ReadCommitted:
+		return sql.LevelReadCommitted
+	case Snapshot:
+		return sql.LevelRepeatableRead
+	default:
+		return sql.LevelDefault
+	}
+}
+
+func (mysql) TakeWriteLock(string) SQL { return nil }
+
+func (mysql) MarkWritten(*Table, []Values, Column) SQL { return nil }
+
+func (mysql) ContentionAdvice() string { return "" }
+
+func (mysql) Page(size int) string { return " LIMIT " + strconv.Itoa(size) }
+
+func (mysql) BindUnplanned(value any) SQL { return SQL{Arg{value}} }
+
+func (mysql) ClaimMappings(insert SQL) SQL {
+	return SQL{insert, " ON DUPLICATE KEY UPDATE internal_id = internal_id"}
+}
+
+func (mysql) InsertNewMappings(insert SQL) SQL { return insert }
+
+func (mysql) KeyStep() SQL { return SQL{"SELECT @@auto_increment_increment"} }
 
 func (mysql) Quote(name string) string { return quoteWith("`", name) }
 

@@ -1,13 +1,10 @@
 package dialect
 
 import (
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"gorm.io/gorm"
 )
 
 // Inline saves the round trip in which the driver prepares every statement that has arguments. Unlike a
@@ -52,22 +49,4 @@ func (d mysql) appendLiteral(b []byte, value any) ([]byte, bool) {
 		return v.In(d.zone).AppendFormat(b, "'2006-01-02 15:04:05.999999999'"), true
 	}
 	return b, false
-}
-
-// driverZone reads the zone from the DSN that GORM opened, without importing the driver. It returns nil if
-// the connection came from elsewhere, or if the driver is to alter times in another way too.
-func driverZone(dialector gorm.Dialector) *time.Location {
-	field := func(v reflect.Value, name string) reflect.Value {
-		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
-			return reflect.Value{}
-		}
-		return v.FieldByName(name)
-	}
-	config := field(reflect.ValueOf(dialector), "Config")
-	conn, dsn, zone := field(config, "Conn"), field(config, "DSN"), field(field(config, "DSNConfig"), "Loc")
-	if !conn.IsValid() || !conn.IsZero() || !zone.IsValid() || strings.Contains(dsn.String(), "timeTruncate") {
-		return nil
-	}
-	location, _ := reflect.TypeAssert[*time.Location](zone)
-	return location
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"database/sql"
 	"errors"
 	"slices"
 	"strconv"
@@ -11,21 +12,33 @@ import (
 type postgres struct{ standard }
 
 func (postgres) Traits() Traits {
-	return Traits{
-		MaxParams: 65535,
-		// The planner takes a limit that it cannot see for a tenth of the rows, and so walks the index. One that
-		// it can see may exceed its guess at a table that was never analysed, which it then sorts for each page.
-		PageLimit:      " LIMIT (SELECT %d)",
-		ForUpdate:      " FOR UPDATE",
-		CountsInserts:  true,
-		UpdateReturns:  true,
-		KeepExisting:   onMappingConflict + "UPDATE SET internal_id = excluded.internal_id WHERE false",
-		SkipExisting:   onMappingConflict + "NOTHING",
-		InsertReturns:  true,
-		SeeksRowValues: true,
-		StoreTime:      roundMicroseconds,
-	}
+	return Traits{MaxParams: 65535, CountsInserts: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true, StoreTime: roundMicroseconds}
 }
+
+func (postgres) LockClause(lock Lock) string {
+	if lock == ForUpdate {
+		return " FOR UPDATE"
+	}
+	return ""
+}
+
+func (postgres) Isolation(kind Isolation) sql.IsolationLevel {
+	if kind == Snapshot {
+		return sql.LevelRepeatableRead
+	}
+	return sql.LevelDefault
+}
+
+func (postgres) TakeWriteLock(string) SQL { return nil }
+
+func (postgres) ContentionAdvice() string { return "" }
+
+// Page hides its limit. The planner takes one that it cannot see for a tenth of the rows, and so walks the
+// index. One that it can see may exceed its guess at a table that was never analysed, which it then sorts
+// for each page.
+func (postgres) Page(size int) string { return " LIMIT (SELECT " + strconv.Itoa(size) + ")" }
+
+func (postgres) BindUnplanned(value any) SQL { return SQL{Arg{value}} }
 
 // roundMicroseconds drops what the driver does not send, then rounds as the server does.
 func roundMicroseconds(t time.Time, precision time.Duration) time.Time {

@@ -84,3 +84,9 @@ func After(d Dialect, columns []string, values []any) SQL {
 func quoteWith(mark, name string) string {
 	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 }
+
+// Unestimated hides a filter from the planner. One that expects few rows to pass would read and sort the
+// whole table for every page, and not walk the key's index.
+func Unestimated(condition SQL) SQL {
+	return SQL{"CASE WHEN ", condition, " THEN true ELSE false END"}
+}

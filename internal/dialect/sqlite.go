@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"database/sql"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,18 +13,23 @@ type sqlite struct{ standard }
 
 func (sqlite) Traits() Traits {
 	return Traits{
-		MaxParams:       32766,
-		SingleWriter:    true,
-		Untyped:         true,
-		CacheStatements: true,
-		PageLimit:       " LIMIT %d",
-		Opaque:          "+",
-		UpdateReturns:   true,
-		SkipExisting:    onMappingConflict + "NOTHING",
-		InsertReturns:   true,
-		SeeksRowValues:  true,
+		MaxParams: 32766, SingleWriter: true, Untyped: true, CacheStatements: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true,
 	}
 }
+
+func (sqlite) LockClause(Lock) string { return "" }
+
+func (sqlite) Isolation(Isolation) sql.IsolationLevel { return sql.LevelDefault }
+
+func (sqlite) TakeWriteLock(table string) SQL { return SQL{"DELETE FROM ", table, " WHERE false"} }
+
+func (sqlite) ContentionAdvice() string {
+	return " (open the database with _txlock=immediate, so that transactions wait for each other)"
+}
+
+func (sqlite) Page(size int) string { return " LIMIT " + strconv.Itoa(size) }
+
+func (sqlite) BindUnplanned(value any) SQL { return SQL{"+", Arg{value}} }
 
 // Quote uses backticks, because SQLite takes a double-quoted name that it does not know for a string.
 func (sqlite) Quote(name string) string { return quoteWith("`", name) }

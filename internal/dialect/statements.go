@@ -18,6 +18,10 @@ type Reads interface {
 	// Exists is a condition that runs a subquery once for each outer row, by index. Left to themselves,
 	// planners with poor statistics read the whole inner table for each row or each page.
 	Exists(q Subquery) SQL
+	// Page ends a query for its first rows, in the order of an index.
+	Page(size int) string
+	// BindUnplanned binds a value that the planner is not to look at, lest it plan again for each value.
+	BindUnplanned(value any) SQL
 	// Duplicates is a query for the values of an expression that more than one row of a table has.
 	Duplicates(text, table string) SQL
 }
@@ -28,7 +32,7 @@ type Probe struct {
 	Values                []string
 	Where                 SQL
 	Primary               bool   // Column and Where make up the primary key
-	Lock                  string // empty, or a suffix from Traits
+	Lock                  string // from [Locks.LockClause]
 }
 
 func (p Probe) query(hint string, match SQL) SQL {
@@ -63,6 +67,13 @@ type Writes interface {
 	Delete(t *Table, key []Values) SQL
 	// Update sets columns of several rows of t, in as many statements as it needs.
 	Update(t *Table, key, set []Values) []SQL
+	// ClaimMappings turns an INSERT of mappings into one that locks those that exist, and leaves them as they are.
+	ClaimMappings(insert SQL) SQL
+	// InsertNewMappings turns an INSERT of mappings into one that leaves out those that exist, or else fails
+	// as a [Duplicate].
+	InsertNewMappings(insert SQL) SQL
+	// KeyStep is a query for the distance between the keys that one INSERT generates.
+	KeyStep() SQL
 }
 
 // Insert is an INSERT of several rows.
@@ -80,11 +91,6 @@ func Update(d Dialect, t *Table, key, set []Values) []SQL {
 		return []SQL{updateRow(t, key, set, 0)}
 	}
 	return d.Update(t, key, set)
-}
-
-// Rewrite is an UPDATE that changes nothing.
-func Rewrite(t *Table, key []Values, c Column) SQL {
-	return SQL{"UPDATE ", t.Name, " SET ", c.Quoted, " = ", c.Quoted, " WHERE ", newKeySet(t, key).condition()}
 }
 
 func updateRow(t *Table, key, set []Values, i int) SQL {

@@ -15,8 +15,9 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations"
+	"github.com/gorm-integrations/integrations/internal/conn"
 	. "github.com/gorm-integrations/integrations/internal/dbtest"
-	"github.com/gorm-integrations/integrations/internal/store"
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/locker/redislock"
 )
 
@@ -149,9 +150,9 @@ func TestHistoriesNeedTheRowLock(t *testing.T) {
 		}
 		dbs := handles(t, d, historyWorkers, gorm.Config{}, integrations.Plugin{Locker: noLock{}})
 		for _, db := range dbs {
-			s, err := store.Open(t.Context(), db)
+			c, err := conn.Open(t.Context(), db)
 			Must(t, err)
-			s.Traits.ForUpdate = ""
+			c.Dialect = withoutRowLocks{c.Dialect}
 		}
 		in, slow := newLoad(t, dbs[0]).in, withHook(t.Context(), func() { time.Sleep(2 * time.Millisecond) })
 		for seed := range uint64(200) {
@@ -162,3 +163,7 @@ func TestHistoriesNeedTheRowLock(t *testing.T) {
 		t.Fatal("every history passed without the row lock")
 	})
 }
+
+type withoutRowLocks struct{ dialect.Dialect }
+
+func (withoutRowLocks) LockClause(dialect.Lock) string { return "" }

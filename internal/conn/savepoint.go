@@ -1,0 +1,62 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+)
+
+const (
+	savepointPrefix = "integrations_savepoint_"
+	cleanupTimeout  = time.Minute
+)
+
+var savepoints atomic.Uint64
+
+// ErrRolledBack marks an error after which the whole transaction is gone, and not only a savepoint.
+var ErrRolledBack = errors.New("integrations: the whole transaction was rolled back")
+
+// Savepoint runs fn so that its failure undoes only its own writes. It sends its own statements:
+// GORM's nested transactions do not roll back on a cancelled context and can be switched off, and some of
+// its dialectors drop savepoint errors.
+func (c *Conn) Savepoint(fn func() error) (err error) {
+	name := savepointPrefix + strconv.FormatUint(savepoints.Add(1), 36)
+	if _, err := c.Exec(dialect.SQL{"SAVEPOINT ", name}); err != nil {
+		return err
+	}
+	succeeded := false
+	defer func() {
+		end := []string{"ROLLBACK TO SAVEPOINT " + name, "RELEASE SAVEPOINT " + name}
+		if succeeded {
+			end = end[1:]
+		}
+		if endErr := c.CleanUp(end...); endErr != nil {
+			// The server may have ended the transaction. Were it left open here, a placeholder could
+			// commit, or the caller's next write would commit by itself.
+			c.Statement().Rollback()
+			err = errors.Join(err, fmt.Errorf("%w: %w", ErrRolledBack, endErr))
+		}
+	}()
+	err = fn()
+	succeeded = err == nil
+	return err
+}
+
+// CleanUp runs statements even if the context has ended.
+func (c *Conn) CleanUp(statements ...string) error {
+	detached := *c
+	var cancel context.CancelFunc
+	detached.Ctx, cancel = context.WithTimeout(context.WithoutCancel(c.Ctx), cleanupTimeout)
+	defer cancel()
+	for _, statement := range statements {
+		if _, err := detached.Exec(dialect.SQL{statement}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package mapping
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// A Mapping is what is stored for an external ID. With no Key and no Tombstone it is nothing: a placeholder
+// while its transaction lasts, and absent after that.
+type Mapping struct {
+	Key       string
+	Version   int64
+	Tombstone bool
+}
+
+// IsLive reports whether the mapping points at a row, be that row there or not.
+func (m Mapping) IsLive() bool { return m.Key != "" && !m.Tombstone }
+
+// IsVacant reports whether there is no mapping.
+func (m Mapping) IsVacant() bool { return m.Key == "" && !m.Tombstone }
+
+// An Entry is an external ID with its mapping and its row.
+type Entry struct {
+	ExternalID string
+	Mapping
+	Row *model.Row // nil if there is none; shared by the entries that point at one row
+
+	stored Mapping
+	exists bool // the table has a row for it, if only a placeholder
+}
+
+// Exists reports whether the mapping table had a row for the ID when it was read.
+func (e *Entry) Exists() bool { return e.exists }
+
+// Point makes row the entry's. Other entries that point at the same row see its new state.
+func (e *Entry) Point(row *model.Row) {
+	if e.Row == nil {
+		e.Row = row
+	}
+	*e.Row, e.Key = *row, row.Key
+}
+
+// Entries are sorted by external ID, so that every transaction takes its locks in the same order.
+type Entries []*Entry
+
+// NewEntries returns an empty entry for each distinct ID.
+func NewEntries(ids []string) Entries {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	entries, slab := make(Entries, len(ids)), make([]Entry, len(ids))
+	for i, id := range ids {
+		slab[i].ExternalID, entries[i] = id, &slab[i]
+	}
+	return entries
+}
+
+// Find returns the entry for id, or nil.
+func (entries Entries) Find(id string) *Entry {
+	at, ok := slices.BinarySearchFunc(entries, id, func(e *Entry, id string) int { return cmp.Compare(e.ExternalID, id) })
+	if !ok {
+		return nil
+	}
+	return entries[at]
+}
+
+func (entries Entries) where(keep func(*Entry) bool) Entries {
+	return slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return !keep(e) })
+}
+
+func (entries Entries) markStored() {
+	for _, e := range entries {
+		e.stored, e.exists = e.Mapping, true
+	}
+}

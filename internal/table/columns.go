@@ -1,0 +1,49 @@
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
+)
+
+// Columns are the columns of a table, in order. A table that does not exist has none.
+type Columns []dialect.Column
+
+// Find returns the named column, in any case if none has that very name.
+func (columns Columns) Find(name string) (dialect.Column, bool) {
+	at := slices.IndexFunc(columns, func(c dialect.Column) bool { return c.Name == name })
+	if at < 0 {
+		at = slices.IndexFunc(columns, func(c dialect.Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if at < 0 {
+		return dialect.Column{}, false
+	}
+	return columns[at], true
+}
+
+// PrimaryKey returns the columns of the primary key, in its order.
+func (columns Columns) PrimaryKey() Columns {
+	key := slices.DeleteFunc(slices.Clone(columns), func(c dialect.Column) bool { return c.KeyOrder == 0 })
+	slices.SortFunc(key, func(a, b dialect.Column) int { return a.KeyOrder - b.KeyOrder })
+	return key
+}
+
+// ReadColumns reads the columns of several tables in one statement.
+func ReadColumns(c *conn.Conn, tables ...dialect.Name) ([]Columns, error) {
+	var (
+		shapes        = make([]Columns, len(tables))
+		tag, position int
+		column        dialect.Column
+	)
+	union := dialect.Join(len(tables), " UNION ALL ", func(i int) dialect.SQL { return c.Dialect.Columns(i, tables[i]) })
+	err := c.Query(dialect.SQL{union, " ORDER BY 1, 2"}, func() error {
+		column.Quoted, column.Type = c.Dialect.Quote(column.Name), strings.ToLower(column.Type)
+		c.Dialect.Describe(&column)
+		shapes[tag] = append(shapes[tag], column)
+		return nil
+	}, &tag, &position, &column.Name, &column.Type, &column.Cast, &column.Collation, &column.KeyOrder,
+		&column.Table.UniqueIndex, &column.Table.Triggers, &column.Index)
+	return shapes, err
+}

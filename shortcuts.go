@@ -1,0 +1,96 @@
+package integrations
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
+)
+
+// This file has the ways in which an upsert skips steps of the protocol. Each goes by what a read without
+// locks saw a moment ago. If that has become wrong, the cost is time and never a wrong result.
+// docs/architecture.md says what each gains.
+
+// A strategy is a way to take the locks of a write.
+type strategy struct {
+	locking   mapping.Locking
+	isolation dialect.Isolation
+}
+
+var (
+	// plainProtocol assumes nothing.
+	plainProtocol = strategy{mapping.LockAny, dialect.ReadCommitted}
+	// lockExisting is for IDs that all have a mapping and a row, and so need no placeholder.
+	lockExisting = strategy{mapping.LockExisting, dialect.AnyIsolation}
+	// claimFirst is for IDs that are all new, and so have no mapping to read.
+	claimFirst = strategy{mapping.ClaimNew, dialect.AnyIsolation}
+	// claimLast creates the rows of new IDs before it claims them, which saves filling in placeholders. A
+	// race's loser then rolls its rows back, so nothing may be able to notice or wait for those.
+	claimLast = strategy{mapping.ClaimLast, dialect.AnyIsolation}
+)
+
+// readFirst reads without locks, and reports whether that settles every record with nothing to write. If
+// not, it chooses a strategy. A caller's transaction may have an old snapshot, so it does not look there.
+func (u *upsert) readFirst(records []*record) (s strategy, settled bool) {
+	if u.conn.InTransaction() || u.bind() != nil { // the write will meet an error again, and retry or report it
+		return plainProtocol, false
+	}
+	if sample := u.sample(records); sample != nil {
+		if _, settled := u.readFirst(sample); !settled {
+			return plainProtocol, false
+		}
+	}
+	if u.scope.ReadWithRows(startAttempt(records)) != nil {
+		return plainProtocol, false
+	}
+	if !slices.ContainsFunc(records, u.needsWrite) {
+		return plainProtocol, true
+	}
+	return u.chooseStrategy(records), false
+}
+
+// sample returns a few records of a long batch, or nil. With a single writer no strategy saves a step, so
+// reading the whole batch is wasted if any record must be written.
+func (u *upsert) sample(records []*record) []*record {
+	const sampled, longBatch = 8, 128
+	if !u.conn.Traits.SingleWriter || len(records) < longBatch {
+		return nil
+	}
+	sample := make([]*record, sampled)
+	for i := range sample {
+		sample[i] = records[i*(len(records)-1)/(sampled-1)]
+	}
+	return sample
+}
+
+func (u *upsert) needsWrite(r *record) bool {
+	r.compare(u.scope.Table)
+	r.outcome = u.decide(r)
+	return r.outcome.writesRow() || r.keepsVersion() && r.Version > r.entry.Version
+}
+
+func (u *upsert) chooseStrategy(records []*record) strategy {
+	allNew, allHaveRows, allAwaitKeys := true, true, true
+	for _, r := range records {
+		allNew = allNew && !r.entry.Exists()
+		allHaveRows = allHaveRows && r.entry.Row != nil
+		allAwaitKeys = allAwaitKeys && u.model.AwaitsKey(r.given)
+	}
+	switch {
+	case allHaveRows:
+		return lockExisting
+	case !allNew || u.has(adoptBy):
+		return plainProtocol
+	case allAwaitKeys && u.scope.Table.IsInert():
+		return claimLast
+	default:
+		return claimFirst
+	}
+}
+
+// guessedWrong reports whether a write may have failed only because of its strategy. Under claimLast, a
+// record that cannot be created may be one that a rival has mapped, and that needs only an update.
+func (s strategy) guessedWrong(err error) bool {
+	return s != plainProtocol && errors.Is(err, mapping.ErrMappedConcurrently) || s == claimLast && isBlamed(err)
+}

@@ -27,6 +27,11 @@ type Integration struct {
 	Name      string    `gorm:"not null;size:255;uniqueIndex:,composite:provider_name"`
 	CreatedAt time.Time `gorm:"precision:6"`
 	UpdatedAt time.Time `gorm:"precision:6"`
+
+	// These two only give AutoMigrate the columns in which the plugin records the integration's models. GORM
+	// neither reads nor writes them, so saving an old copy of an Integration cannot undo a record.
+	Models         string `gorm:"->:false;<-:false" json:"-"`
+	ModelsRevision int64  `gorm:"->:false;<-:false" json:"-"`
 }
 
 const maxNameLength = 255

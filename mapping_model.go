@@ -24,10 +24,21 @@ type IntegrationMapping struct {
 	InternalID string `gorm:"not null;size:255;index:,composite:row,priority:1"`
 	// Version is the highest version applied, or nil.
 	Version *int64
-	// TombstonedAt is when DeleteByExternalID deleted the record, or nil.
+	// TombstonedAt is when the record was deleted, or nil. Only a mapping in which it is nil is live.
 	TombstonedAt *time.Time `gorm:"precision:6;index:,composite:row,priority:3"`
 	CreatedAt    time.Time  `gorm:"precision:6"`
 	UpdatedAt    time.Time  `gorm:"precision:6"`
+
+	// RowCreatedAt is the row's creation time in microseconds, which tells it from a later row with its key.
+	RowCreatedAt *int64
+	// TombstoneReason is nil after a delete, and otherwise "unlisted", "lost" or "merged".
+	TombstoneReason *string `gorm:"size:16"`
+	// MergedInto is the external ID that this one was merged into, or nil.
+	MergedInto *string `gorm:"type:varchar(2000) /*! CHARACTER SET binary */"`
+	// Patches holds, as JSON, the versions of the fields that patches have set.
+	Patches *string
+	// Sweep is the mark of a sweep that has yet to see the record, or nil.
+	Sweep *int64
 }
 
 // prepareModels gives the plugin's two models this database's column types, and returns their table names.

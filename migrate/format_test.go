@@ -48,9 +48,6 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 				Must(t, errorOf(pool.ExecContext(t.Context(), string(dump))))
 
 				db := d.Open(t, gorm.Config{}, integrations.Plugin{})
-				if format == formats[len(formats)-1] {
-					checkCurrent(t, db)
-				}
 				Must(t, migrate.Up(t.Context(), db))
 				checkDumped(t, db)
 			})

@@ -66,7 +66,7 @@ func (t *ownTable) plan() ([]Step, error) {
 	if err := t.checkConvertible(c); err != nil {
 		return nil, err
 	}
-	reason := "give the columns of " + t.name.String() + " their types and collation"
+	reason := "give " + t.name.String() + " the columns, types and collation of the stored format"
 	if c.Rekey {
 		reason = "convert " + t.name.String() + " from the Laravel package's format"
 	}

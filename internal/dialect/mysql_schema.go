@@ -14,6 +14,8 @@ func (mysql) Types(collation string) Types {
 		InternalID:   "varchar(255) COLLATE " + cmp.Or(collation, "utf8mb4_bin"),
 		Name:         "varchar(255) COLLATE utf8mb4_bin",
 		Time:         "datetime(6)",
+		Word:         "varchar(16) COLLATE utf8mb4_bin",
+		JSON:         "longtext COLLATE utf8mb4_bin",
 	}
 }
 

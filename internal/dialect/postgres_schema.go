@@ -9,6 +9,8 @@ func (postgres) Types(string) Types {
 		InternalID:   `varchar(255) COLLATE "C"`,
 		Name:         "varchar(255)",
 		Time:         "timestamptz",
+		Word:         "varchar(16)",
+		JSON:         "text",
 	}
 }
 

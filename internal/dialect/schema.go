@@ -16,7 +16,7 @@ type Schema interface {
 }
 
 // Types holds an SQL type for each kind of column in the stored format.
-type Types struct{ ExternalID, InternalType, InternalID, Name, Time string }
+type Types struct{ ExternalID, InternalType, InternalID, Name, Time, Word, JSON string }
 
 // ByColumn returns the types by column name, for both tables. The integers are left to GORM.
 func (t Types) ByColumn() map[string]string {
@@ -24,6 +24,7 @@ func (t Types) ByColumn() map[string]string {
 		"provider": t.Name, "name": t.Name,
 		"external_id": t.ExternalID, "internal_type": t.InternalType, "internal_id": t.InternalID,
 		"tombstoned_at": t.Time, "created_at": t.Time, "updated_at": t.Time,
+		"merged_into": t.ExternalID, "tombstone_reason": t.Word, "patches": t.JSON, "models": t.JSON,
 	}
 }
 

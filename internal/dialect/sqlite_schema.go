@@ -8,7 +8,7 @@ import (
 // Types gives names the type that Laravel does. To GORM another spelling is a change, for which it would
 // drop and remake the table.
 func (sqlite) Types(string) Types {
-	return Types{ExternalID: "text", InternalType: "text", InternalID: "text", Name: "varchar", Time: "datetime"}
+	return Types{ExternalID: "text", InternalType: "text", InternalID: "text", Name: "varchar", Time: "datetime", Word: "text", JSON: "text"}
 }
 
 func (sqlite) ExactIDs(Column) bool { return true }

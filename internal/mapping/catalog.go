@@ -63,14 +63,14 @@ func (s *Store) describeModel(c *conn.Conn, m *model.Model) (*description, error
 	return d, err
 }
 
-// describe reads a table's columns and, in the same statement, checks the mapping table's.
+// describe reads a table's columns and, in the same statement, checks the plugin's own.
 func (s *Store) describe(c *conn.Conn, name dialect.Name, newShape func(table.Columns) (*table.Shape, error)) (*description, error) {
 	d := &description{expires: time.Now().Add(catalogTTL), schemaChanges: c.SchemaChanges()}
-	tables, err := table.ReadColumns(c, s.Mappings, name)
+	tables, err := table.ReadColumns(c, s.Mappings, name, s.Integrations)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkFormat(c, tables[0]); err != nil {
+	if err := s.checkFormat(c, tables[0], tables[2]); err != nil {
 		return nil, err
 	}
 	if len(tables[1]) == 0 {

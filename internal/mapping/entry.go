@@ -7,25 +7,37 @@ import (
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
-// A Mapping is what is stored for an external ID. With no Key and no Tombstone it is nothing: a placeholder
-// while its transaction lasts, and absent after that.
+// A Mapping is what is stored for an external ID. The zero Mapping is nothing: a placeholder while its
+// transaction lasts, and absent after that. One with only a Version has lost its row's key to another row.
 type Mapping struct {
-	Key       string
-	Version   int64
+	Key          string
+	RowCreatedAt int64 // see [model.Row]
+	Version      int64 // the highest of all
+	Patches      string
+	Sweep        int64
+
 	Tombstone bool
+	// Unlisted means that the tombstone's delete was only inferred, from a list that left the record out.
+	Unlisted bool
+	// MergedInto is the ID that stands for this one. A merged mapping holds nothing else.
+	MergedInto string
+}
+
+// IsVacant reports whether there is no mapping.
+func (m Mapping) IsVacant() bool {
+	return m.Key == "" && !m.Tombstone && m.Version == 0 && m.MergedInto == ""
 }
 
 // IsLive reports whether the mapping points at a row, be that row there or not.
 func (m Mapping) IsLive() bool { return m.Key != "" && !m.Tombstone }
-
-// IsVacant reports whether there is no mapping.
-func (m Mapping) IsVacant() bool { return m.Key == "" && !m.Tombstone }
 
 // An Entry is an external ID with its mapping and its row.
 type Entry struct {
 	ExternalID string
 	Mapping
 	Row *model.Row // nil if there is none; shared by the entries that point at one row
+	// Touched has the mapping saved even if it is as it was, so that a rival with an older snapshot notices.
+	Touched bool
 
 	stored Mapping
 	exists bool // the table has a row for it, if only a placeholder
@@ -70,6 +82,6 @@ func (entries Entries) where(keep func(*Entry) bool) Entries {
 
 func (entries Entries) markStored() {
 	for _, e := range entries {
-		e.stored, e.exists = e.Mapping, true
+		e.stored, e.exists, e.Touched = e.Mapping, true, false
 	}
 }

@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 
@@ -9,13 +8,6 @@ import (
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/model"
 	"github.com/gorm-integrations/integrations/internal/table"
-)
-
-const (
-	keyColumns     = "external_id AS _integrations_id, internal_id AS " + dialect.KeyAlias
-	keyAliases     = "_integrations_id," + dialect.KeyAlias
-	mappingColumns = keyColumns + ", version AS _integrations_version, tombstoned_at IS NOT NULL AS _integrations_tombstone"
-	mappingAliases = keyAliases + ",_integrations_version,_integrations_tombstone"
 )
 
 // Read fills entries with their mappings, without locks.
@@ -29,11 +21,11 @@ func (s *Scope) Read(entries Entries) error {
 }
 
 func (s *Scope) read(entries Entries, lock dialect.Lock) error {
-	r := reader{entries: entries}
-	return s.conn.Query(s.conn.Dialect.Find(s.probe(entries, mappingColumns, lock)), func() error {
+	r := entryReader{entries: entries}
+	return s.conn.Query(s.conn.Dialect.Find(s.probe(entries, readColumns, lock)), func() error {
 		_, err := r.entry()
 		return err
-	}, &r.id, &r.key, &r.version, &r.tombstone)
+	}, r.dest()...)
 }
 
 // ReadWithRows fills entries with their mappings and rows as they were at one instant, without locks.
@@ -53,13 +45,12 @@ func (s *Scope) Resolve(entries Entries) error { return s.join(entries, false, d
 
 func (s *Scope) join(entries Entries, deleted bool, lock dialect.Lock) error {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
-		r := reader{entries: chunk}
-		q := table.RowQuery{Extra: dialect.SQL{"," + mappingAliases}, Dest: []any{&r.id, &r.key, &r.version, &r.tombstone}}
-		p := s.probe(chunk, mappingColumns, lock)
+		r := entryReader{entries: chunk}
+		q := table.RowQuery{Extra: dialect.SQL{"," + readAliases}, Dest: r.dest()}
+		p := s.probe(chunk, readColumns, lock)
 		q.Deleted = deleted
 		if !deleted {
-			p.Select, p.Where = keyColumns, append(p.Where, " AND tombstoned_at IS NULL")
-			q.Extra, q.Dest = dialect.SQL{"," + keyAliases}, q.Dest[:2]
+			p.Where = append(p.Where, " AND tombstoned_at IS NULL")
 		}
 		from, suffix := s.conn.Dialect.JoinRows(s.conn.Dialect.Find(p), &s.Table.SQL, deleted, p.Lock)
 		q.From, q.Suffix = from, dialect.SQL{suffix}
@@ -91,28 +82,26 @@ func (s *Scope) probe(entries Entries, selectList string, lock dialect.Lock) dia
 	}
 }
 
-// A reader scans the columns of mappingColumns into entries.
-type reader struct {
-	entries   Entries
-	next      int
-	id, key   string
-	version   sql.NullInt64
-	tombstone bool
+// An entryReader scans readColumns into entries.
+type entryReader struct {
+	reader
+	entries Entries
+	next    int
 }
 
 // entry returns the entry of the row just scanned, with its mapping filled in.
-func (r *reader) entry() (*Entry, error) {
+func (r *entryReader) entry() (*Entry, error) {
 	var e *Entry
-	if r.next < len(r.entries) && r.entries[r.next].ExternalID == r.id { // rows mostly come in order
+	if r.next < len(r.entries) && r.entries[r.next].ExternalID == r.id.String { // rows mostly come in order
 		e = r.entries[r.next]
 		r.next++
 	} else {
-		e = r.entries.Find(r.id)
+		e = r.entries.Find(r.id.String)
 	}
 	if e == nil {
-		return nil, fmt.Errorf("%w: the database returned %q for another external ID; run migrate.Up", ErrNotMigrated, r.id)
+		return nil, fmt.Errorf("%w: the database returned %q for another external ID; run migrate.Up", ErrNotMigrated, r.id.String)
 	}
-	e.Mapping = Mapping{Key: r.key, Version: r.version.Int64, Tombstone: r.tombstone}
+	e.Mapping = r.mapping()
 	e.stored, e.exists = e.Mapping, true
 	return e, nil
 }

@@ -21,80 +21,81 @@ func (s *Scope) Save(entries Entries) error {
 			fresh = append(fresh, e)
 		case e.IsVacant():
 			vacated = append(vacated, e)
-		case e.stored.Tombstone && !e.Tombstone:
+		case e.IsLive() && e.stored.reason() != "":
 			revived = append(revived, e)
-		case e.Mapping != e.stored:
+		case e.Mapping != e.stored || e.Touched:
 			changed = append(changed, e)
 		}
 	}
 	var statements []dialect.SQL
 	for chunk := range slices.Chunk(vacated, conn.ChunkSize) {
-		statements = append(statements, s.conn.Dialect.Delete(&s.store.mappings, s.mappingValues(chunk)[:mappingKeyParts]))
+		statements = append(statements, s.conn.Dialect.Delete(&s.store.mappings, s.keyValues(chunk)))
 	}
-	statements = append(statements, s.update(changed, len(storedColumns)-1)...) // all but created_at
-	statements = append(statements, s.update(revived, len(storedColumns))...)   // what replaces a tombstone is new
+	statements = append(statements, s.update(changed, "updated_at")...)
+	statements = append(statements, s.update(revived, "updated_at", "created_at")...) // what replaces a tombstone is new
 	for _, statement := range statements {
 		if _, err := s.conn.Exec(statement); err != nil {
 			return err
 		}
 	}
+	changed.markStored()
+	revived.markStored()
+	for _, e := range vacated {
+		e.stored, e.exists = Mapping{}, false
+	}
 	return s.insertNew(fresh)
 }
 
-// update sets the first n of storedColumns.
-func (s *Scope) update(entries Entries, n int) (statements []dialect.SQL) {
+// update sets the columns that some of the entries have changed, and the named times.
+func (s *Scope) update(entries Entries, times ...string) (statements []dialect.SQL) {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
-		values := s.mappingValues(chunk)
-		statements = append(statements, dialect.Update(s.conn.Dialect, &s.store.mappings, values[:mappingKeyParts], values[mappingKeyParts:n])...)
+		set := s.values(chunk, times, func(column *storedColumn, e *Entry) bool { return column.differs(&e.Mapping, &e.stored) })
+		statements = append(statements, dialect.Update(s.conn.Dialect, &s.store.mappings, s.keyValues(chunk), set)...)
 	}
 	return statements
 }
 
+// insert is an INSERT of the entries, which leaves out the columns that are NULL in all.
 func (s *Scope) insert(entries Entries) dialect.SQL {
-	return dialect.Insert(s.conn.Dialect, s.store.mappings.Name, s.mappingValues(entries))
+	var none Mapping
+	values := s.values(entries, []string{"created_at", "updated_at"}, func(column *storedColumn, e *Entry) bool {
+		return column == &storedColumns[0] || column.differs(&e.Mapping, &none)
+	})
+	return dialect.Insert(s.conn.Dialect, s.store.mappings.Name, append(s.keyValues(entries), values...))
 }
 
-// mappingValues returns the values of entries for each of storedColumns.
-func (s *Scope) mappingValues(entries Entries) []dialect.Values {
-	var now, integration, mappingType any = s.now(), s.IntegrationID, s.Type
-	columns, slab := make([]dialect.Values, len(storedColumns)), make([]any, len(storedColumns)*len(entries))
-	for c, column := range storedColumns {
-		columns[c] = dialect.Values{Column: column, Each: slab[c*len(entries):][:len(entries)]}
-	}
+func (s *Scope) keyValues(entries Entries) []dialect.Values {
+	ids := make([]any, len(entries))
 	for i, e := range entries {
-		var version, tombstonedAt any
-		if e.Version > 0 {
-			version = e.Version
-		}
-		if e.Tombstone {
-			tombstonedAt = now
-		}
-		for c, value := range [...]any{integration, e.ExternalID, mappingType, e.Key, version, tombstonedAt, now, now} {
-			columns[c].Each[i] = value
-		}
+		ids[i] = e.ExternalID
 	}
-	return columns
+	return []dialect.Values{
+		repeated(keyColumns[0], s.IntegrationID, len(entries)), {Column: keyColumns[1], Each: ids}, repeated(keyColumns[2], s.Type, len(entries)),
+	}
 }
 
-const mappingKeyParts = 3
-
-var storedColumns = []dialect.Column{
-	{Quoted: "integration_id", Cast: "bigint", Family: dialect.Integer},
-	{Quoted: "external_id", Cast: "text"},
-	{Quoted: "internal_type", Cast: "text"},
-	{Quoted: "internal_id", Cast: "text"},
-	{Quoted: "version", Cast: "bigint", Family: dialect.Integer},
-	{Quoted: "tombstoned_at", Cast: "timestamptz", Family: dialect.Instant},
-	{Quoted: "updated_at", Cast: "timestamptz", Family: dialect.Instant},
-	{Quoted: "created_at", Cast: "timestamptz", Family: dialect.Instant},
+// values returns the entries' values for each column that any of them needs, and the time for the named ones.
+func (s *Scope) values(entries Entries, times []string, needs func(*storedColumn, *Entry) bool) (all []dialect.Values) {
+	var now any = s.now()
+	for c := range storedColumns {
+		column := &storedColumns[c]
+		if !slices.ContainsFunc(entries, func(e *Entry) bool { return needs(column, e) }) {
+			continue
+		}
+		values := dialect.Values{Column: column.Column, Each: make([]any, len(entries))}
+		for i, e := range entries {
+			values.Each[i] = column.value(&e.Mapping, now)
+		}
+		all = append(all, values)
+	}
+	for _, name := range times {
+		all = append(all, repeated(timeColumn(name), now, len(entries)))
+	}
+	return all
 }
 
-func newMappingTable(d dialect.Dialect, name dialect.Name) dialect.Table {
-	key := make([]dialect.KeyPart, mappingKeyParts)
-	for i := range key {
-		key[i].Column = storedColumns[i]
-	}
-	return dialect.NewTable(d, name, key, true)
+func repeated(column dialect.Column, value any, n int) dialect.Values {
+	return dialect.Values{Column: column, Each: slices.Repeat([]any{value}, n)}
 }
 
 // now is GORM's time. Some dialectors round that to milliseconds, which would put a mapping before a moment
@@ -113,7 +114,8 @@ func (s *Scope) insertNew(entries Entries) error {
 		lost := false
 		err := s.conn.Raw(s.conn.Dialect.InsertNewMappings(s.insert(chunk)), func(db *gorm.DB) error {
 			_, err := s.conn.Send(db)
-			if lost = s.conn.Classify(err) == dialect.Duplicate || err == nil && db.RowsAffected != int64(len(chunk)); lost {
+			lost = s.conn.Classify(err) == dialect.Duplicate || err == nil && db.RowsAffected != int64(len(chunk))
+			if lost {
 				return nil // a race is no error to log
 			}
 			return err

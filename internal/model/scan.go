@@ -13,6 +13,8 @@ type Row struct {
 	Value   reflect.Value
 	Key     string
 	Deleted bool // softly
+	// CreatedAt is the creation time in microseconds, as the database works it out, or 0 if there is none.
+	CreatedAt int64
 
 	raw   reflect.Value // Value before any AfterFind hook, if it was kept
 	nulls []*Field      // the columns that were NULL, which a plain Go field cannot show

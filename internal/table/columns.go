@@ -23,6 +23,14 @@ func (columns Columns) Find(name string) (dialect.Column, bool) {
 	return columns[at], true
 }
 
+// HasAll reports whether there is a column of each name.
+func (columns Columns) HasAll(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		_, found := columns.Find(name)
+		return !found
+	})
+}
+
 // PrimaryKey returns the columns of the primary key, in its order.
 func (columns Columns) PrimaryKey() Columns {
 	key := slices.DeleteFunc(slices.Clone(columns), func(c dialect.Column) bool { return c.KeyOrder == 0 })

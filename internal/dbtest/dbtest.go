@@ -92,9 +92,9 @@ func New(tb testing.TB, kind Kind) Database {
 func Create(kind Kind, serverDSN string) (d Database, drop func() error, err error) {
 	name := "integrations_test_" + strings.ToLower(rand.Text()[:12])
 	d = Database{Kind: kind}
-	driver, force := "mysql", ""
+	driver, charset, force := "mysql", " CHARACTER SET utf8mb4", ""
 	if kind == Postgres {
-		driver, force = "pgx", " WITH (FORCE)"
+		driver, charset, force = "pgx", " ENCODING 'UTF8' TEMPLATE template0", " WITH (FORCE)"
 		if u, err := url.Parse(serverDSN); err == nil && u.Scheme != "" {
 			u.Path = name
 			d.DSN = u.String()
@@ -118,7 +118,7 @@ func Create(kind Kind, serverDSN string) (d Database, drop func() error, err err
 		_, err = admin.Exec(statement) //nolint:noctx // Clean-up outlives the test's context.
 		return err
 	}
-	return d, func() error { return run("DROP DATABASE " + name + force) }, run("CREATE DATABASE " + name)
+	return d, func() error { return run("DROP DATABASE " + name + force) }, run("CREATE DATABASE " + name + charset)
 }
 
 // With returns the database with more parameters, such as "a=1&b=2", in its DSN.

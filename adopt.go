@@ -3,96 +3,129 @@ package integrations
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
+	"unicode"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/keytext"
-	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
-
-// candidates are the rows that the records with some values in their [AdoptBy] fields could adopt.
-type candidates struct{ rows []*model.Row }
 
 // mayAdopt reports whether a record with no row has one to adopt, or might once someone looks.
 func (u *upsert) mayAdopt(r *record) bool {
 	if r.candidates != nil {
-		return len(r.candidates.rows) > 0
+		return r.candidates.Count > 0
 	}
-	return r.flags.has(adoptBy) && !slices.ContainsFunc(u.adoptFields, func(f *model.Field) bool { return f.IsBlank(u.conn.Ctx, r.given) })
+	return r.flags.has(adoptBy) && !r.Deleted &&
+		!slices.ContainsFunc(u.adoptFields, func(f *model.Field) bool { return f.IsBlank(u.conn.Ctx, r.given) })
 }
 
 // findAdoptable locks the candidates of each record that has no row.
 func (u *upsert) findAdoptable(records []*record) error {
 	var (
 		tuples  [][]any
-		groups  []*candidates
-		byTuple = map[string]*candidates{}
+		names   []string
+		groups  []*table.Match
+		byTuple = map[string]*table.Match{}
 	)
 	for _, r := range records {
 		if r.entry.Row != nil || !u.mayAdopt(r) {
 			continue
 		}
-		tuple, signature := make([]any, len(u.adoptFields)), ""
-		for i, f := range u.adoptFields {
-			value, err := f.Value(u.conn.Ctx, r.given)
-			if err != nil {
-				return blamed(u.conn, err)
-			}
-			tuple[i], signature = value, signature+fmt.Sprintf("%#v,", dialect.Plain(value))
+		tuple, err := u.scope.Table.Values(u.adoptFields, r.given)
+		if err != nil {
+			return err
+		}
+		signature := ""
+		for _, value := range tuple {
+			signature += fmt.Sprintf("%#v,", dialect.Plain(value))
 		}
 		if byTuple[signature] == nil {
-			byTuple[signature] = &candidates{}
-			tuples, groups = append(tuples, tuple), append(groups, byTuple[signature])
+			byTuple[signature] = &table.Match{}
+			tuples, groups, names = append(tuples, tuple), append(groups, byTuple[signature]), append(names, u.lockName(tuple))
 		}
 		r.candidates = byTuple[signature]
 	}
 	if len(tuples) == 0 {
 		return nil
 	}
+	// There may be no row to lock yet, and two integrations that both found none would both create one.
+	if err := u.scope.LockNames(names); err != nil {
+		return err
+	}
 	matches, err := u.scope.LockUnmapped(u.adoptFields, tuples)
 	if err != nil {
-		return blamed(u.conn, err) // a value may be one that its column cannot hold
+		return err
 	}
-	for i, rows := range matches {
-		groups[i].rows = rows
+	for i, match := range matches {
+		*groups[i] = match
 	}
-	return u.disown(records, slices.Concat(matches...))
+	return checkUncontested(records, matches)
 }
 
-// disown takes a row that is about to be adopted away from any tombstone that points at it, whose ID would
-// otherwise take it back. There is one only if the application has restored the row of a deleted record.
-func (u *upsert) disown(records []*record, rows []*model.Row) error {
-	keys := model.Keys(rows)
-	ids, err := u.scope.Tombstones(keys)
+// findAdoptableLate is for a record that has lost its row since findAdoptable looked.
+func (u *upsert) findAdoptableLate(r *record) error {
 	switch {
-	case err != nil || len(ids) == 0:
-		return err
-	case len(records) > 1: // the deleted record may be among them
-		return blamed(u.conn, errOutOfOrder)
-	case u.decide(records[0]) != Adopted:
+	case r.entry.Row != nil || r.candidates != nil || !u.mayAdopt(r):
 		return nil
+	case len(u.records) > 1: // a search would not see what the earlier records have mapped
+		return errOutOfOrder
 	}
-	entries := mapping.NewEntries(ids)
-	return u.scope.Edit(entries, mapping.LockExisting, func() error {
-		for _, e := range entries {
-			if e.Tombstone && slices.Contains(keys, e.Key) {
-				e.Key = ""
-			}
+	return u.findAdoptable(u.records)
+}
+
+// checkUncontested splits a batch in which one record could adopt the row that another's tombstone would take back.
+func checkUncontested(records []*record, matches []table.Match) error {
+	candidates := map[string]bool{}
+	for _, match := range matches {
+		for _, row := range match.Rows {
+			candidates[row.Key] = true
 		}
-		return nil
-	})
+	}
+	if slices.ContainsFunc(records, func(r *record) bool { return r.entry.Row != nil && candidates[r.entry.Key] }) {
+		return errOutOfOrder
+	}
+	return nil
+}
+
+// lockName is the same for any values that a collation may take for equal: it ignores case, accents and spaces.
+func (u *upsert) lockName(tuple []any) string {
+	parts := make([]string, len(tuple))
+	for i, value := range tuple {
+		text := fmt.Sprint(dialect.Plain(value))
+		if t, ok := value.(time.Time); ok {
+			text = t.UTC().Format(time.DateTime)
+		}
+		parts[i] = u.adoptFields[i].DBName + "=" + strings.Map(func(r rune) rune {
+			if unicode.IsSpace(r) || unicode.IsMark(r) {
+				return -1
+			}
+			return r
+		}, norm.NFKD.String(cases.Fold().String(text)))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\x00")
 }
 
 // adopt gives the record its one candidate, which no later record can then have.
 func (u *upsert) adopt(r *record) error {
-	rows := r.candidates.rows
-	if len(rows) > 1 {
-		return fmt.Errorf("%w: external ID %.60q could adopt %d rows of %s by %v, such as %q and %q",
-			ErrAmbiguousMatch, r.ExternalID, len(rows), u.model.Type, u.adoptBy, rows[0].Key, rows[1].Key)
+	match := r.candidates
+	if match.Count > 1 || len(match.Rows) == 0 {
+		return conn.Blame(fmt.Errorf("%w: external ID %.60q could adopt %d rows of %s by %v, such as %q",
+			ErrAmbiguousMatch, r.ExternalID, match.Count, u.model.Type, u.adoptBy, model.Keys(match.Rows)))
 	}
-	if flaw := keytext.Flaw(rows[0].Key, keytext.MaxLength); flaw != "" {
-		return fmt.Errorf("%w: the key %.60q of the row to adopt %s", ErrInvalidModel, rows[0].Key, flaw)
+	row := match.Rows[0]
+	if flaw := keytext.Flaw(row.Key, keytext.MaxLength); flaw != "" {
+		return conn.Blame(fmt.Errorf("%w: the key %.60q of the row to adopt %s", ErrInvalidModel, row.Key, flaw))
 	}
-	r.entry.Row, r.candidates.rows = rows[0], nil
+	*match = table.Match{}
+	r.entry.Point(row)
+	r.compare(u.scope.Table)
 	return nil
 }

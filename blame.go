@@ -1,105 +1,150 @@
 package integrations
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // A divisible is a write of several records that can also be applied a part at a time.
 type divisible interface {
-	transact(isolation dialect.Isolation, fn func() error) error
+	binder
 	// lockAll locks everything that the records need, since parts would take their locks out of order.
 	lockAll(records []*record) error
+	// units splits records into the smallest parts that can be applied by themselves, in order.
+	units(records []*record) [][]*record
 	applyPart(records []*record) error
 	// release undoes lockAll for the records that were rejected.
-	release(rejected []*record) error
+	release(records []*record) error
 }
 
 // A blameSearch finds the records that made a write fail.
 type blameSearch struct {
 	write           divisible
-	conn            *conn.Conn
 	continueOnError bool
+
+	// commitErr is set once a commit has failed on a deferred constraint. Each part is then checked for those.
+	commitErr  error
+	violations int // before the part
 }
 
-// after deals with the error, if any, from writing records together. If a record may be to blame, it writes
-// them again in parts. It may find no bad record: those that must be written in order, as when a hook reads
-// or writes another of them, succeed in parts.
-func (s blameSearch) after(err error, records []*record) error {
-	switch {
-	case !isBlamed(err):
+// findBlame deals with the error, if any, from writing records together. If a record may be to blame, it
+// writes them again in parts. It may find no bad record: those that must be written in order, as when a hook
+// reads or writes another of them, succeed in parts.
+func findBlame(write divisible, records []*record, continueOnError bool, err error) error {
+	s, c := &blameSearch{write: write, continueOnError: continueOnError}, write.connection()
+	if !c.IsRecordFault(err) {
 		return err
-	case len(records) == 1:
+	}
+	if len(records) == 1 && !continueOnError {
 		return s.reject(records[0], err)
 	}
-	return unblamed(s.write.transact(dialect.ReadCommitted, func() error {
+	applied, err := s.run(records)
+	if applied && c.IsRecordFault(err) {
+		s.commitErr = err
+		_, err = s.run(records)
+	}
+	return err
+}
+
+// run writes the records in parts, in one transaction. It reports whether only the commit was left.
+func (s *blameSearch) run(records []*record) (applied bool, err error) {
+	err = transact(s.write, dialect.ReadCommitted, func() (err error) {
+		applied = false
 		for _, r := range records {
 			r.err = nil
+		}
+		if s.commitErr != nil {
+			if s.violations, err = s.write.connection().DeferredViolations(); err != nil {
+				return err
+			}
 		}
 		if err := s.write.lockAll(records); err != nil {
 			return err
 		}
-		if err := s.halve(records); err != nil {
+		if err := s.applyInParts(s.write.units(records)); err != nil {
 			return err
 		}
-		return s.write.release(slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return r.err == nil }))
-	}))
+		err = s.write.release(records)
+		applied = err == nil
+		return err
+	})
+	return applied, err
 }
 
-// halve applies each half of some records that failed together, under a savepoint.
-func (s blameSearch) halve(records []*record) error {
-	for part := range slices.Chunk(records, (len(records)+1)/2) {
-		err := s.conn.Savepoint(func() error { return s.write.applyPart(part) })
+// applyInParts applies units that have failed together. It halves a
+// part that fails until the bad record stands alone, and then takes parts that suit how often records are bad.
+func (s *blameSearch) applyInParts(units [][]*record) error {
+	suspects := len(units) // how many of the next units have failed together
+	stride, good := 1, 0   // the size of a part with no suspect, and the units applied since the last bad one
+	for len(units) > 0 {
+		size := min(stride, len(units))
+		if suspects > 0 {
+			size = (suspects + 1) / 2
+		}
+		err := s.try(slices.Concat(units[:size]...))
 		switch {
-		case !isBlamed(err):
-		case len(part) == 1:
-			err = s.reject(part[0], err)
-		default:
-			err = s.halve(part)
-		}
-		if err != nil {
+		case err == nil:
+			suspects, stride, good = max(0, suspects-size), 2*size, good+size
+		case !s.write.connection().IsRecordFault(err):
 			return err
+		case size > 1:
+			suspects = size
+			continue
+		default:
+			if err := s.rejectUnit(units[0], err); err != nil {
+				return err
+			}
+			suspects, stride, good = 0, max(1, good/2), 0
 		}
+		units = units[size:]
 	}
 	return nil
 }
 
-func (s blameSearch) reject(r *record, err error) error {
-	r.err = unblamed(err)
+// try applies a part under a savepoint.
+func (s *blameSearch) try(part []*record) error {
+	c := s.write.connection()
+	return c.Savepoint(func() error {
+		if err := s.write.applyPart(part); err != nil || s.commitErr == nil {
+			return err
+		}
+		violations, err := c.DeferredViolations()
+		if err != nil {
+			return err
+		}
+		if violations > s.violations {
+			return s.commitErr
+		}
+		s.violations = violations
+		return nil
+	})
+}
+
+func (s *blameSearch) rejectUnit(unit []*record, err error) error {
+	return s.reject(unit[0], err)
+}
+
+func (s *blameSearch) reject(r *record, err error) error {
+	r.err = conn.Unmarked(err)
 	if s.continueOnError {
 		return nil
 	}
 	return r.blame(r.err)
 }
 
-// A blamedError marks an error that some record, and not the database or the call, may have caused.
-type blamedError struct{ error }
+// The flat writes share these parts of [divisible].
 
-func (f blamedError) Unwrap() error { return f.error }
-
-// blamed marks err if it may be a record's.
-func blamed(c *conn.Conn, err error) error {
-	if err == nil || c.ContextErr() != nil || errors.Is(err, conn.ErrRolledBack) {
-		return err
-	}
-	if failure := c.Classify(err); failure == dialect.Contention || failure == dialect.Blameless {
-		return err
-	}
-	return blamedError{err}
+func (w *writer) lockAll(records []*record) error {
+	return w.scope.LockWithRows(startAttempt(records), mapping.LockAny)
 }
 
-// isBlamed does not look inside err: whatever wraps a blamedError, such as a failed rollback, outranks it.
-func isBlamed(err error) bool {
-	_, ok := err.(blamedError) //nolint:errorlint // See above.
-	return ok
-}
+func (*writer) units(records []*record) [][]*record { return slices.Collect(slices.Chunk(records, 1)) }
 
-func unblamed(err error) error {
-	if isBlamed(err) {
-		return errors.Unwrap(err)
-	}
-	return err
+// release removes the placeholders of the rejected records, as any edit does.
+func (w *writer) release(records []*record) error {
+	rejected := slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return r.err == nil })
+	return w.scope.Edit(startAttempt(rejected), mapping.LockExisting, func() error { return nil })
 }

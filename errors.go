@@ -10,6 +10,7 @@ import (
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
+	"github.com/gorm-integrations/integrations/internal/table"
 )
 
 // Test for these with [errors.Is]. A look-up that finds nothing returns [gorm.ErrRecordNotFound].
@@ -20,6 +21,13 @@ var (
 	ErrLockTimeout = errors.New("integrations: timed out waiting for the lock")
 	// ErrAmbiguousMatch means that [AdoptBy] matched more than one row.
 	ErrAmbiguousMatch = errors.New("integrations: several rows match")
+	// ErrRowHidden means that conditions, a callback, row-level security or a view may be hiding a mapped row, or
+	// would hide a written one. It is also [ErrInvalidDB].
+	ErrRowHidden = table.ErrRowHidden
+	// ErrRowReplaced means that a mapped row is gone and a later one has its key. A claim or an unmap settles it.
+	ErrRowReplaced = mapping.ErrRowReplaced
+	// ErrModelChanged means that a model's key, table or type is not the one that its mappings were made for.
+	ErrModelChanged = mapping.ErrModelChanged
 	// ErrRetryTransaction means that the caller's transaction met a deadlock, a serialization failure or a
 	// busy SQLite file. Roll it back and run it again.
 	ErrRetryTransaction = conn.ErrRetryTransaction
@@ -35,9 +43,10 @@ var (
 	// ErrInvalidOption means that an option or version is out of range, contradicts another, or does not
 	// apply to the call.
 	ErrInvalidOption = errors.New("integrations: invalid option")
-	// ErrInvalidIntegration means that an integration is nil or unsaved, or that its names cannot be stored.
+	// ErrInvalidIntegration means that an integration is nil, unsaved, deleted or from another database, or that
+	// its names cannot be stored.
 	ErrInvalidIntegration = mapping.ErrInvalidIntegration
-	// ErrInvalidDB means that the call cannot use the *gorm.DB, as when a write is given one with conditions.
+	// ErrInvalidDB means that the call cannot use the *gorm.DB, as when a write is given one with Select.
 	ErrInvalidDB = conn.ErrInvalidDB
 	// ErrBatchTooLarge means that a batch has more than [MaxBatchSize] records.
 	ErrBatchTooLarge = errors.New("integrations: the batch is too large")

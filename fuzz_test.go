@@ -25,6 +25,7 @@ func FuzzTextStaysText(f *testing.F) {
 	for _, kind := range Available() {
 		dbs = append(dbs, New(f, kind).Open(f, gorm.Config{}, integrations.Plugin{}))
 		Must(f, dbs[len(dbs)-1].AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Pair{}))
+		Must(f, errorOf(integrations.FindOrCreate(f.Context(), dbs[len(dbs)-1], "zendesk", "acme")))
 	}
 	in := &integrations.Integration{ID: 1}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -15,6 +15,7 @@ type inFlight struct {
 	entries mapping.Entries
 	several bool // records are being written together
 	outer   *inFlight
+	depth   int // the number of writes around it
 
 	outOfOrder atomic.Bool // a hook has looked up one of the IDs
 	done       atomic.Bool // a hook may keep the context for later
@@ -30,11 +31,14 @@ type idOwner struct {
 type inFlightKey struct{}
 
 // errOutOfOrder means that one record of a batch depends on another. The batch then runs in parts.
-var errOutOfOrder = errors.New("integrations: the batch is writing this external ID, and will run the hook again in order")
+var errOutOfOrder = conn.Blame(errors.New("integrations: the batch is writing this external ID, and will run the hook again in order"))
 
 // whileInFlight runs fn with a context from which hooks can tell that entries are being written.
 func (w *writer) whileInFlight(entries mapping.Entries, several bool, fn func() error) error {
 	flight := &inFlight{owner: w.owner(), entries: entries, several: several, outer: enclosing(w.conn)}
+	if flight.outer != nil {
+		flight.depth = flight.outer.depth + 1
+	}
 	outside := w.conn.Ctx
 	w.conn.Ctx = context.WithValue(outside, inFlightKey{}, flight)
 	defer func() {
@@ -43,7 +47,7 @@ func (w *writer) whileInFlight(entries mapping.Entries, several bool, fn func() 
 	}()
 	err := fn()
 	if err == nil && flight.outOfOrder.Load() { // the hook dropped the error
-		return blamed(w.conn, errOutOfOrder)
+		return errOutOfOrder
 	}
 	return err
 }
@@ -51,12 +55,12 @@ func (w *writer) whileInFlight(entries mapping.Entries, several bool, fn func() 
 // enclosing returns the write whose hook opened c, if any. The hook may pass on either its context or its
 // *gorm.DB.
 func enclosing(c *conn.Conn) *inFlight {
-	for _, ctx := range []context.Context{c.CallerContext(), c.Ctx} {
-		if outer, ok := ctx.Value(inFlightKey{}).(*inFlight); ok {
-			return outer
-		}
+	fromContext, _ := c.Ctx.Value(inFlightKey{}).(*inFlight)
+	fromDB, _ := c.CallerContext().Value(inFlightKey{}).(*inFlight)
+	if fromContext == nil || fromDB != nil && fromDB.depth > fromContext.depth {
+		return fromDB
 	}
-	return nil
+	return fromContext
 }
 
 // holder returns the one of f and the writes around it that holds an ID, or nil. f may be nil.
@@ -65,6 +69,16 @@ func (f *inFlight) holder(owner idOwner, id string) *inFlight {
 		f = f.outer
 	}
 	return f
+}
+
+// heldEntry returns the entry of a pointer whose ID this write, or one around it, has locked. It is more up to
+// date than the database.
+func (w *writer) heldEntry(p *mapping.Pointer) *mapping.Entry {
+	flight, _ := w.conn.Ctx.Value(inFlightKey{}).(*inFlight)
+	if holder := flight.holder(idOwner{w.store, p.IntegrationID, w.model.Type}, p.ExternalID); holder != nil {
+		return holder.entries.Find(p.ExternalID)
+	}
+	return nil
 }
 
 // checkRead stops a hook from looking up an ID of its own batch, where it would not find what the records

@@ -20,7 +20,7 @@ import (
 // change it, and are safe for concurrent use.
 //
 // Deleting an Integration with GORM's Delete, in any form, deletes its mappings and none of your rows.
-// Stop its syncs first: a write through the deleted value would make mappings that belong to nothing.
+// A write through the deleted value is [ErrInvalidIntegration].
 type Integration struct {
 	ID        uint64    `gorm:"primaryKey"`
 	Provider  string    `gorm:"not null;size:255;uniqueIndex:,composite:provider_name"`
@@ -39,7 +39,7 @@ const maxNameLength = 255
 // FindOrCreate returns the integration with this provider and name, creating it if there is none. Any
 // number of processes may call it at once. Names are compared exactly.
 func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Integration, error) {
-	c, err := conn.OpenToWrite(ctx, db)
+	c, err := conn.OpenForWholeDatabase(ctx, db)
 	if err != nil {
 		return nil, err
 	}
@@ -83,51 +83,17 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 
 // open checks the receiver and starts a connection, with [conn.Open] or [conn.OpenToWrite].
 func (in *Integration) open(ctx context.Context, db *gorm.DB, open opener) (*conn.Conn, error) {
-	if in.id() == 0 {
+	if in.identity().ID == 0 {
 		return nil, mapping.ErrUnsavedIntegration
 	}
 	return open(ctx, db)
 }
 
-func (in *Integration) id() uint64 {
+func (in *Integration) identity() mapping.Identity {
 	if in == nil {
-		return 0
+		return mapping.Identity{}
 	}
-	return in.ID
+	return mapping.NewIdentity(in.ID, in.Provider, in.Name, in.CreatedAt)
 }
 
 type opener func(context.Context, *gorm.DB) (*conn.Conn, error)
-
-// deleteWithMappings wraps GORM's delete callback. There is no foreign key to cascade, because on InnoDB
-// one makes upserts deadlock with updates of the integration.
-func deleteWithMappings(store *mapping.Store, usual func(*gorm.DB)) func(*gorm.DB) {
-	return func(db *gorm.DB) {
-		stmt := db.Statement
-		if !names(stmt, store.Integrations.Table) || db.Error != nil || db.DryRun {
-			usual(db)
-			return
-		}
-		c, err := conn.Open(stmt.Context, db.Session(&gorm.Session{NewDB: true}))
-		if err != nil {
-			_ = db.AddError(err)
-			return
-		}
-		pool, givenSQL := stmt.ConnPool, stmt.SQL.Len() > 0
-		defer func() { stmt.ConnPool = pool }()
-		db.Error = mapping.DeleteIntegrations(c, func(tx gorm.ConnPool) error {
-			if !givenSQL { // a retry builds the statement again
-				stmt.SQL.Reset()
-				stmt.Vars = nil
-			}
-			stmt.ConnPool, db.Error = tx, nil
-			usual(db)
-			return db.Error
-		})
-	}
-}
-
-// names reports whether a statement is on a table, under an alias or not.
-func names(stmt *gorm.Statement, table string) bool {
-	return stmt.Table == table || stmt.TableExpr != nil &&
-		slices.Contains(strings.FieldsFunc(stmt.TableExpr.SQL, func(r rune) bool { return strings.ContainsRune(" \t\n.,`\"", r) }), table)
-}

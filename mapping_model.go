@@ -2,6 +2,7 @@ package integrations
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"gorm.io/gorm"
@@ -65,6 +66,26 @@ func prepareModels(db *gorm.DB, types dialect.Types) (integrations, mappings dia
 		tables[i] = dialect.ParseName(stmt.Schema.Table)
 	}
 	return tables[0], tables[1], nil
+}
+
+// keepInternalIDType returns a callback that gives internal_id its type back. When GORM parses a model that
+// has mappings as a polymorphic association, it gives that field the type of the model's key. AutoMigrate
+// parses its models first, and then runs this callback as it asks whether each table exists.
+func keepInternalIDType(db *gorm.DB) (func(*gorm.DB), error) {
+	stmt := gorm.Statement{DB: db}
+	if err := stmt.Parse(&IntegrationMapping{}); err != nil {
+		return nil, err
+	}
+	f := stmt.Schema.FieldsByName["InternalID"]
+	dataType, gormDataType, size := f.DataType, f.GORMDataType, f.Size
+	var mu sync.Mutex
+	return func(*gorm.DB) {
+		mu.Lock()
+		defer mu.Unlock()
+		if f.DataType != dataType || f.GORMDataType != gormDataType || f.Size != size {
+			f.DataType, f.GORMDataType, f.Size = dataType, gormDataType, size
+		}
+	}, nil
 }
 
 // guardAutoMigrate stops AutoMigrate before it alters tables that the Laravel package made, which on SQLite

@@ -22,19 +22,22 @@ const (
 	restoreDeleted
 	adoptBy
 	continueOnError
+	partial
 
-	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy
+	// No option gives these; the plugin sets them on records of its own.
+	inferred // a delete of a record that a list left out
+
+	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy | partial
 )
 
-var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError"}
+var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial"}
 
 // AtVersion orders the writes of one record. A version is any positive number that grows with the upstream
 // record, such as updatedAt.UnixMicro(); 0 is none. A write below the mapping's version is [Stale], and one
 // with no version always applies. In a batch, set [Record.Version] instead.
 func AtVersion(version int64) Option { return Option{flag: withVersion, version: version} }
 
-// CreateOnly never writes the listed fields to a row that exists. Use it to make a placeholder for a
-// parent that has not arrived.
+// CreateOnly never writes the listed fields to a row that exists.
 func CreateOnly() Option { return Option{flag: createOnly} }
 
 // UpdateOnly never creates a row.
@@ -52,6 +55,10 @@ func AdoptBy(field string, more ...string) Option {
 
 // ContinueOnError commits a batch's good records, and gives each bad one a [Result.Err].
 func ContinueOnError() Option { return Option{flag: continueOnError} }
+
+// Partial makes every record of the call a patch, whose version orders only the fields that it lists. Use it
+// for events that carry only what changed.
+func Partial() Option { return Option{flag: partial} }
 
 // options are the options of one call.
 type options struct {

@@ -160,7 +160,7 @@ func TestMissing(t *testing.T) {
 		Equal(a, a.ids(a.in.FindMissing(a.ctx, a.db, &Ticket{}, seen, since)), []string{"missing"})
 		Equal(a, a.ids(a.in.FindMissing(a.ctx, a.db, &Ticket{}, seen, time.Time{})), []string{"missing", "new", "returns"})
 		Fails(a, firstError(a.in.FindMissing(a.ctx, a.db, &Ticket{}, nil, since)), integrations.ErrInvalidOption)
-		Fails(a, firstError(a.in.FindMissing(a.ctx, a.db.Where("id = 1"), &Ticket{}, seen, since)), integrations.ErrInvalidDB)
+		Equal(a, a.ids(a.in.FindMissing(a.ctx, a.db.Where("title = 'changed'"), &Ticket{}, seen, time.Time{})), []string{"missing"})
 		a.holds("tickets", 5, 6)
 	})
 }

@@ -48,7 +48,7 @@ func recording(a *app) (*app, map[string][]any) {
 	sent := map[string][]any{}
 	note := func(db *gorm.DB) {
 		if query := db.Statement.SQL.String(); !strings.HasPrefix(query, "INSERT") && !strings.HasSuffix(query, "WHERE false") &&
-			!strings.Contains(query, "UNION ALL") && query != "" {
+			!strings.Contains(query, "UNION ALL") && !strings.Contains(query, "models_revision, ") && query != "" {
 			sent[query] = db.Statement.Vars
 		}
 	}

@@ -60,10 +60,15 @@ func (p Plugin) Initialize(db *gorm.DB) error {
 			return err
 		}
 	}
+	keepType, err := keepInternalIDType(db)
+	if err != nil {
+		return err
+	}
 	deletes := db.Callback().Delete()
 	return errors.Join(
 		deletes.Replace("gorm:delete", deleteWithMappings(s, deletes.Get("gorm:delete"))),
 		db.Callback().Row().Before("gorm:row").Register("integrations:guard_auto_migrate", guardAutoMigrate(s)),
+		db.Callback().Row().Before("gorm:row").Register("integrations:keep_internal_id_type", keepType),
 	)
 }
 

@@ -9,11 +9,15 @@ import (
 	"github.com/gorm-integrations/integrations/internal/table"
 )
 
-// A Record is one upstream record in a batch.
+// A Record is one upstream record in a batch, or one event about it.
 type Record struct {
 	ExternalID string
 	Row        any   // a pointer to a struct, of one type throughout a batch
 	Version    int64 // see [AtVersion]; 0 is none
+	// Fields, unless nil, is this record's list in place of the call's. It makes the record a patch; see [Partial].
+	Fields []string
+	// Deleted makes the record a delete. Its Row then only tells the model.
+	Deleted bool
 }
 
 // A record is a [Record] on its way through a write. The caller's row is only read until the write has committed.
@@ -23,16 +27,21 @@ type record struct {
 	given  reflect.Value  // the struct that Row points to
 	fields []*model.Field // the columns to sync
 	flags  flags          // the options that apply to it
-	err    error          // why it was rejected
+	// onlyIf, if set, skips a delete unless it holds under the lock.
+	onlyIf func(*mapping.Entry) bool
+	err    error // why it was rejected
 	attempt
 }
 
 // An attempt is the part of a record that a rollback undoes.
 type attempt struct {
 	entry      *mapping.Entry
-	candidates *candidates
-	changed    []*model.Field
+	candidates *table.Match // the rows that it could adopt
+	stale      bool
+	applied    []*model.Field // those of the fields that are new enough
+	changed    []*model.Field // those of applied that differ from the row
 	outcome    Outcome
+	deletesRow bool
 	write      *table.Write
 	stored     reflect.Value // the row as this record left it
 
@@ -53,18 +62,23 @@ func startAttempt(records []*record) mapping.Entries {
 	return entries
 }
 
+// writesRow reports whether the record's outcome needs a statement on its row.
+func (r *record) writesRow() bool {
+	return r.outcome == Created || r.outcome == Updated || r.outcome == Adopted || r.outcome == Restored || r.deletesRow
+}
+
 // updatable returns the fields that may be written to a row that exists.
 func (r *record) updatable() []*model.Field {
 	if r.flags.has(createOnly) {
 		return nil
 	}
-	return r.fields
+	return r.applied
 }
 
 // compare notes how the record differs from its row, if it has one.
 func (r *record) compare(t *table.Table) {
-	if row := r.entry.Row; row != nil {
-		r.changed, r.stored = t.Changed(r.fields, r.given, row), row.Value
+	if row := r.entry.Row; row != nil && !r.Deleted {
+		r.changed, r.stored = t.Changed(r.applied, r.given, row), row.Value
 	}
 }
 
@@ -84,10 +98,7 @@ func (r *record) draft(m *model.Model) *table.Write {
 
 // finish gives the caller the stored row, once nothing can fail.
 func (r *record) finish(m *model.Model) Result {
-	if r.err != nil {
-		return Result{Err: r.blame(r.err)}
-	}
-	if r.write != nil {
+	if r.write != nil && !r.Deleted {
 		r.given.Set(r.write.Draft) // for what hooks put in fields that are not columns
 	}
 	if r.stored.IsValid() {

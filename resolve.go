@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
 )
@@ -77,35 +78,45 @@ func (in *Integration) ResolveMappings(ctx context.Context, db *gorm.DB, externa
 }
 
 // resolve returns the entries that have a row.
-func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []string, rowType reflect.Type) (mapping.Entries, error) {
-	scope, err := in.bindForLookUp(ctx, db, rowType)
-	if err != nil {
-		return nil, err
-	}
-	entries := slices.DeleteFunc(mapping.NewEntries(externalIDs), func(e *mapping.Entry) bool { return !mapping.Storable(e.ExternalID) })
-	if err := checkRead(scope, entries); err != nil {
-		return nil, err
-	}
-	if err := scope.Resolve(entries); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(entries, func(e *mapping.Entry) bool { return e.Row == nil }), nil
+func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []string, rowType reflect.Type) (found mapping.Entries, err error) {
+	err = in.lookUp(ctx, db, rowType, func(scope *mapping.Scope) error {
+		found = slices.DeleteFunc(mapping.NewEntries(externalIDs), func(e *mapping.Entry) bool { return !mapping.Storable(e.ExternalID) })
+		if err := checkRead(scope, found); err != nil {
+			return err
+		}
+		return scope.Resolve(found)
+	})
+	return slices.DeleteFunc(found, func(e *mapping.Entry) bool { return e.Row == nil }), err
 }
 
-func (in *Integration) bindForLookUp(ctx context.Context, db *gorm.DB, rowType reflect.Type) (*mapping.Scope, error) {
+// lookUp runs read on a model's scope, and once more if it fails on a table that another process has altered.
+func (in *Integration) lookUp(ctx context.Context, db *gorm.DB, rowType reflect.Type, read func(*mapping.Scope) error) error {
 	c, err := in.open(ctx, db, conn.Open)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	m, err := mapping.StoreOf(c.Config()).Model(c, rowType)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return mapping.Bind(c, in.ID, m)
+	for again := false; ; again = true {
+		scope, err := mapping.BindForRead(c, in.identity(), m)
+		if err != nil {
+			return err
+		}
+		err = read(scope)
+		if c.Classify(err) != dialect.SchemaMismatch {
+			return err
+		}
+		scope.Doubt()
+		if again || c.InTransaction() { // which the failure may have ended
+			return err
+		}
+	}
 }
 
 // FindExternalID returns the external ID of a saved row, or [gorm.ErrRecordNotFound]. If the row has
-// several, it returns the one mapped first. It reads only the mapping.
+// several, it returns the one mapped first. Conditions on db do not apply.
 func (in *Integration) FindExternalID(ctx context.Context, db *gorm.DB, row any) (string, error) {
 	if _, err := model.Deref(row); err != nil {
 		return "", err
@@ -135,21 +146,21 @@ func (in *Integration) findExternalIDs(ctx context.Context, db *gorm.DB, rows re
 	if rowType.Kind() == reflect.Pointer {
 		rowType = rowType.Elem()
 	}
-	scope, err := in.bindForLookUp(ctx, db, rowType)
-	if err != nil {
-		return nil, err
-	}
 	keys := make([]string, rows.Len())
-	for i := range keys {
-		row := reflect.Indirect(rows.Index(i))
-		if !row.IsValid() {
-			return nil, fmt.Errorf("%w: row %d is nil", ErrInvalidModel, i)
+	var byKey map[string][]string
+	err := in.lookUp(ctx, db, rowType, func(scope *mapping.Scope) (err error) {
+		for i := range keys {
+			row := reflect.Indirect(rows.Index(i))
+			if !row.IsValid() {
+				return fmt.Errorf("%w: row %d is nil", ErrInvalidModel, i)
+			}
+			if keys[i], err = scope.Table.Model.SavedKey(ctx, row); err != nil {
+				return fmt.Errorf("%w (row %d)", err, i)
+			}
 		}
-		if keys[i], err = scope.Table.Model.SavedKey(ctx, row); err != nil {
-			return nil, fmt.Errorf("%w (row %d)", err, i)
-		}
-	}
-	byKey, err := scope.ExternalIDs(keys, false)
+		byKey, err = scope.ExternalIDs(keys, dialect.NoLock)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

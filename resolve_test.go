@@ -65,7 +65,7 @@ func TestBatchLookUpsAreChunked(t *testing.T) {
 		log := &Log{}
 		cold := a.Open(a.T, gorm.Config{Logger: log}, integrations.Plugin{})
 		Equal(a, len(a.found(cold, externalIDs(records[:500])...)), 500)
-		Equal(a, len(log.Statements()), 2) // the catalog, once, and the rows
+		Equal(a, len(log.Statements()), 3) // the catalog and the recorded model, once, and the rows
 
 		rows, err := integrations.ResolveMany[Ticket](a.ctx, a.Open(a.T, gorm.Config{}, integrations.Plugin{}), a.in,
 			externalIDs(numbered(70_000, func(int) *Ticket { return nil })))

@@ -25,20 +25,17 @@ const (
 	Deleted                      // the row is deleted, and the mapping is a tombstone
 	Stale                        // the mapping holds a later version; nothing was written
 	Skipped                      // an option, or a soft delete by the application, ruled the write out
+	Detached                     // the mapping is a tombstone, and the row stays, since another ID has it
 )
 
-var outcomeNames = [...]string{"Created", "Updated", "Unchanged", "Adopted", "Restored", "Deleted", "Stale", "Skipped"}
+var outcomeNames = [...]string{"Created", "Updated", "Unchanged", "Adopted", "Restored", "Deleted", "Stale", "Skipped", "Detached"}
 
 // String returns the constant's name.
 func (o Outcome) String() string {
-	if o < Created || o > Skipped {
+	if o < Created || o > Detached {
 		return "Outcome(" + strconv.Itoa(int(o)) + ")"
 	}
 	return outcomeNames[o-Created]
-}
-
-func (o Outcome) writesRow() bool {
-	return o == Created || o == Updated || o == Adopted || o == Restored
 }
 
 // only returns the result of a batch of one as that of a single call, whose error needs no index.

@@ -18,7 +18,7 @@ func inRounds(records []*record, plan func(*record) error, write func(round []*r
 				return err
 			}
 			switch {
-			case r.outcome.writesRow():
+			case r.writesRow():
 				round = append(round, r)
 			case r.next != nil && first: // it is further along the queue, in its place
 				r.next.waits = false

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 )
@@ -21,7 +22,7 @@ type strategy struct {
 var (
 	// plainProtocol assumes nothing.
 	plainProtocol = strategy{mapping.LockAny, dialect.ReadCommitted}
-	// lockExisting is for IDs that all have a mapping and a row, and so need no placeholder.
+	// lockExisting is for IDs that all have a live mapping and a row, and so need no placeholder.
 	lockExisting = strategy{mapping.LockExisting, dialect.AnyIsolation}
 	// claimFirst is for IDs that are all new, and so have no mapping to read.
 	claimFirst = strategy{mapping.ClaimNew, dialect.AnyIsolation}
@@ -32,22 +33,34 @@ var (
 
 // readFirst reads without locks, and reports whether that settles every record with nothing to write. If
 // not, it chooses a strategy. A caller's transaction may have an old snapshot, so it does not look there.
-func (u *upsert) readFirst(records []*record) (s strategy, settled bool) {
-	if u.conn.InTransaction() || u.bind() != nil { // the write will meet an error again, and retry or report it
-		return plainProtocol, false
+func (u *upsert) readFirst(records []*record) (s strategy, settled bool, err error) {
+	if u.conn.InTransaction() {
+		return plainProtocol, false, nil
 	}
-	if sample := u.sample(records); sample != nil {
-		if _, settled := u.readFirst(sample); !settled {
-			return plainProtocol, false
-		}
+	read, err := u.readUnlessWasted(records)
+	if u.conn.Classify(err) == dialect.Contention || u.conn.IsRecordFault(err) { // the write will retry it, or find the record
+		return plainProtocol, false, nil
 	}
-	if u.scope.ReadWithRows(startAttempt(records)) != nil {
-		return plainProtocol, false
+	if err != nil || !read {
+		return plainProtocol, false, err
 	}
 	if !slices.ContainsFunc(records, u.needsWrite) {
-		return plainProtocol, true
+		return plainProtocol, true, nil
 	}
-	return u.chooseStrategy(records), false
+	return u.chooseStrategy(records), false, nil
+}
+
+// readUnlessWasted reads the entries of records, unless a sample of them shows that to be of no use.
+func (u *upsert) readUnlessWasted(records []*record) (read bool, err error) {
+	if err := u.bind(); err != nil {
+		return false, err
+	}
+	if sample := u.sample(records); sample != nil {
+		if err := u.scope.ReadWithRows(startAttempt(sample)); err != nil || slices.ContainsFunc(sample, u.needsWrite) {
+			return false, err
+		}
+	}
+	return true, u.scope.ReadWithRows(startAttempt(records))
 }
 
 // sample returns a few records of a long batch, or nil. With a single writer no strategy saves a step, so
@@ -64,18 +77,28 @@ func (u *upsert) sample(records []*record) []*record {
 	return sample
 }
 
+// needsWrite decides a record on what a read without locks saw, and reports whether that leaves anything to
+// write or to look into.
 func (u *upsert) needsWrite(r *record) bool {
+	e := r.entry
+	if e.Row == nil && (e.Key != "" || !e.Exists() && u.scope.Table.IsFiltered()) { // the row may be hidden or replaced
+		return true
+	}
+	u.sharers = nil
+	r.checkOrder()
 	r.compare(u.scope.Table)
 	r.outcome = u.decide(r)
-	return r.outcome.writesRow() || r.keepsVersion() && r.Version > r.entry.Version
+	after := e.Mapping
+	r.advance(&after)
+	return r.writesRow() || after != e.Mapping
 }
 
 func (u *upsert) chooseStrategy(records []*record) strategy {
 	allNew, allHaveRows, allAwaitKeys := true, true, true
 	for _, r := range records {
 		allNew = allNew && !r.entry.Exists()
-		allHaveRows = allHaveRows && r.entry.Row != nil
-		allAwaitKeys = allAwaitKeys && u.model.AwaitsKey(r.given)
+		allHaveRows = allHaveRows && r.entry.Row != nil && !r.entry.Tombstone && !r.Deleted
+		allAwaitKeys = allAwaitKeys && !r.Deleted && u.model.AwaitsKey(r.given)
 	}
 	switch {
 	case allHaveRows:
@@ -91,6 +114,6 @@ func (u *upsert) chooseStrategy(records []*record) strategy {
 
 // guessedWrong reports whether a write may have failed only because of its strategy. Under claimLast, a
 // record that cannot be created may be one that a rival has mapped, and that needs only an update.
-func (s strategy) guessedWrong(err error) bool {
-	return s != plainProtocol && errors.Is(err, mapping.ErrMappedConcurrently) || s == claimLast && isBlamed(err)
+func (s strategy) guessedWrong(c *conn.Conn, err error) bool {
+	return s != plainProtocol && errors.Is(err, mapping.ErrMappedConcurrently) || s == claimLast && c.IsRecordFault(err)
 }

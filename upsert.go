@@ -31,8 +31,9 @@ func (in *Integration) UpsertByExternalID(
 	return only(results, err)
 }
 
-// UpsertManyByExternalID upserts a batch in a few statements. The rows, hooks and results, which are in the
-// order of records, are those of upserting one record at a time, repeated IDs included.
+// UpsertManyByExternalID applies a batch of upserts, patches and deletes in a few statements. The rows, hooks
+// and results, which are in the order of records, are those of applying one record at a time, repeated IDs
+// included. fields may be nil if no record needs it.
 //
 // The batch is atomic. If one record is to blame for a failure, the error is a [*RecordError].
 // See also [ContinueOnError].
@@ -50,38 +51,51 @@ func (in *Integration) UpsertManyByExternalID(
 type upsert struct {
 	*writer
 	options
+	listed      []*model.Field // the call's list
 	adoptFields []*model.Field
+
+	// Of the current attempt.
+	records []*record
+	sharers map[string][]*mapping.Pointer // by key
 }
 
 // upsert is the write pipeline: check the input, read without locks, and then, unless that shows that there
 // is nothing to write, commit.
 func (in *Integration) upsert(ctx context.Context, db *gorm.DB, given []Record, fields []string, o options, queue queue) ([]Result, error) {
-	u, all, valid, err := in.newUpsert(ctx, db, given, fields, o)
+	u := &upsert{options: o}
+	input, err := in.readInput(ctx, db, given, o, func(w *writer) (func(*record) error, error) { return u.newCheck(w, fields) })
 	if err != nil {
 		return nil, err
 	}
-	if len(valid) > 0 {
-		if s, settled := u.readFirst(valid); !settled {
-			err = queue(u.writer, valid[0].ExternalID, func() error { return u.commit(valid, s) })
+	if err := u.run(input.valid, queue); err != nil {
+		return nil, err
+	}
+	return input.results(), nil
+}
+
+func (u *upsert) run(records []*record, queue queue) error {
+	if len(records) == 0 {
+		return nil
+	}
+	return untilCurrent(u, func() error {
+		for _, r := range records {
+			r.err = nil
 		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	results := make([]Result, len(all))
-	for i, r := range all {
-		results[i] = r.finish(u.model)
-	}
-	return results, nil
+		s, settled, err := u.readFirst(records)
+		if err != nil || settled {
+			return unlessAltered(u, err)
+		}
+		return queue(u.writer, records[0].ExternalID, func() error { return u.commit(records, s) })
+	})
 }
 
 // commit applies records in a transaction.
 func (u *upsert) commit(records []*record, s strategy) error {
-	err := u.transact(s.isolation, func() error { return u.apply(records, s.locking) })
-	if s.guessedWrong(err) {
+	err := transact(u, s.isolation, func() error { return u.apply(records, s.locking) })
+	if s.guessedWrong(u.conn, err) {
 		return u.commit(records, plainProtocol)
 	}
-	return blameSearch{u, u.conn, u.has(continueOnError)}.after(err, records)
+	return findBlame(u, records, u.has(continueOnError), err)
 }
 
 // apply is the protocol: lock, decide, write, save. It claims first and creates after, so the mapping row is
@@ -89,20 +103,32 @@ func (u *upsert) commit(records []*record, s strategy) error {
 func (u *upsert) apply(records []*record, how mapping.Locking) error {
 	entries := startAttempt(records)
 	return u.whileInFlight(entries, len(records) > 1, func() error {
-		return u.scope.EditWithRows(entries, how, func() error {
-			if err := u.findAdoptable(records); err != nil {
-				return err
-			}
-			return blamed(u.conn, inRounds(records, u.plan, u.write))
-		})
+		return u.scope.EditWithRows(entries, how, func() error { return u.settle(records) })
 	})
+}
+
+func (u *upsert) applyPart(records []*record) error { return u.apply(records, mapping.LockExisting) }
+
+// settle decides and writes records whose entries are locked.
+func (u *upsert) settle(records []*record) error {
+	u.records, u.sharers = records, nil
+	if err := u.findAdoptable(records); err != nil {
+		return err
+	}
+	return inRounds(records, u.plan, u.write)
 }
 
 // decide is the decision table.
 func (u *upsert) decide(r *record) Outcome {
 	switch e := r.entry; {
-	case r.Version != 0 && (r.Version < e.Version || r.Version == e.Version && e.Tombstone):
+	case r.stale:
 		return Stale
+	case r.Deleted && r.onlyIf != nil && !r.onlyIf(e):
+		return Skipped
+	case r.Deleted && e.IsLive() && u.isShared(e):
+		return Detached
+	case r.Deleted:
+		return Deleted
 	case e.Row == nil && u.mayAdopt(r):
 		return Adopted
 	case e.Row == nil && r.flags.has(updateOnly):
@@ -124,55 +150,56 @@ func (u *upsert) decide(r *record) Outcome {
 
 // plan settles a record's outcome, and moves its mapping on.
 func (u *upsert) plan(r *record) error {
+	r.checkOrder()
+	if err := u.checkRow(r); err != nil {
+		return err
+	}
 	r.compare(u.scope.Table)
 	r.outcome = u.decide(r)
-	if r.outcome == Adopted {
+	switch r.outcome { //nolint:exhaustive // The others need no more.
+	case Adopted:
 		if err := u.adopt(r); err != nil {
 			return err
 		}
-		r.compare(u.scope.Table)
+	case Deleted, Detached:
+		if err := u.planDelete(r); err != nil {
+			return err
+		}
 	}
-	if e := r.entry; r.keepsVersion() {
-		e.Version, e.Tombstone = max(e.Version, r.Version), false
-	}
+	r.advance(&r.entry.Mapping)
 	return nil
 }
 
-// keepsVersion reports whether the mapping is to remember the record's version. A record that an option
-// skips leaves the version unchanged, or it would make the real record stale.
-func (r *record) keepsVersion() bool {
-	return r.outcome != Stale && (r.outcome != Skipped || r.entry.Row != nil && !r.flags.has(createOnly))
-}
-
-// write stores a round of records, no two of which share a row. Creates go first, so that one that takes
-// a unique value which a later record gives up fails, as it would by itself.
+// write stores a round of records, no two of which share a row. Creates go first and deletes last, so that a
+// record that takes a unique value which a later one gives up fails, as it would by itself.
 func (u *upsert) write(round []*record) error {
 	var creates, updates []*table.Write
+	var written, deletes []*record
 	for _, r := range round {
-		r.write = r.draft(u.model)
+		if r.Deleted {
+			deletes = append(deletes, r)
+			continue
+		}
+		r.write, written = r.draft(u.model), append(written, r)
 		if r.outcome == Created {
 			creates = append(creates, r.write)
 		} else {
 			updates = append(updates, r.write)
 		}
 	}
-	if err := u.scope.Table.Write(creates, updates); err != nil {
+	watch := table.Watch{Found: u.releaseKeys}
+	if creates != nil {
+		watch.Condition = u.scope.IsPointedAt()
+	}
+	if err := u.scope.Table.Write(creates, updates, watch); err != nil {
 		return err
 	}
-	for _, r := range round {
+	if err := u.followCreationTimes(written); err != nil {
+		return err
+	}
+	for _, r := range written {
 		r.stored = r.write.Row.Value
 		r.entry.Point(r.write.Row)
 	}
-	return nil
-}
-
-func (u *upsert) lockAll(records []*record) error {
-	return u.scope.LockWithRows(startAttempt(records), mapping.LockAny)
-}
-
-func (u *upsert) applyPart(records []*record) error { return u.apply(records, mapping.LockExisting) }
-
-// release removes the placeholders of the rejected records, as any edit does.
-func (u *upsert) release(rejected []*record) error {
-	return u.scope.Edit(startAttempt(rejected), mapping.LockExisting, func() error { return nil })
+	return u.deleteRows(deletes)
 }

@@ -200,24 +200,24 @@ func TestBadInputIsRefused(t *testing.T) {
 	})
 }
 
-func TestWritesRefuseConditions(t *testing.T) {
+func TestWritesRefuseWhatIsNoFilter(t *testing.T) {
 	each(t, func(a *app) {
 		for _, db := range []*gorm.DB{
-			a.db.Where("status = 'open'"), a.db.Where("id = 1").WithContext(a.ctx), a.db.Or("id = 1"), a.db.Select("title"), a.db.Omit("title"),
+			a.db.Select("title"), a.db.Omit("title"),
 			a.db.Unscoped(), a.db.Preload("Author"), a.db.Joins("Author"), a.db.Table("contacts"), a.db.Limit(1),
-			a.db.Scopes(func(db *gorm.DB) *gorm.DB { return db.Where("id = 1") }),
+			a.db.Scopes(func(db *gorm.DB) *gorm.DB { return db.Select("title") }),
 		} {
 			for _, err := range []error{
 				errorOf(a.in.UpsertByExternalID(a.ctx, db, "1", &Ticket{}, title)),
 				errorOf(a.in.UpsertManyByExternalID(a.ctx, db, tickets("1", "a"), title)),
 				errorOf(a.in.DeleteByExternalID(a.ctx, db, "1", &Ticket{})),
-				errorOf(integrations.PruneDangling(a.ctx, db, &Ticket{})),
 				a.in.MapExternalID(a.ctx, db, "1", &Ticket{ID: 1}),
 				a.in.UnmapExternalID(a.ctx, db, "1", &Ticket{}),
 			} {
-				Fails(a, err, integrations.ErrInvalidDB, "NewDB: true")
+				Fails(a, err, integrations.ErrInvalidDB)
 			}
 		}
+		Fails(a, errorOf(integrations.PruneDangling(a.ctx, a.db.Unscoped(), &Ticket{})), integrations.ErrInvalidDB, "Unscoped")
 		a.holds("tickets", 0, 0)
 		a.on(a.db.Where("id = 0").Unscoped().Session(&gorm.Session{NewDB: true})).put("1", "a", created)
 		a.on(a.db.Model(&Contact{}).Debug()).put("1", "b", updated)

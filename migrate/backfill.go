@@ -33,7 +33,8 @@ func OnProblem(report func(Problem)) BackfillOption {
 }
 
 // Backfill maps each row of a model or integrations.Table to the external ID in its column, which holds
-// text or integers. Soft-deleted rows are mapped too, so that a sync does not make them again.
+// text or integers. Soft-deleted rows are mapped too, so that a sync does not make them again. Where and
+// Scopes on db narrow it to the rows that match.
 //
 // It commits a chunk at a time, can be run again, and is safe beside live upserts. It never moves a mapping
 // or picks between rows: what it cannot map, it reports. With an error, the report covers what was committed.
@@ -47,15 +48,18 @@ func Backfill(
 	if err != nil {
 		return BackfillReport{}, err
 	}
-	scope, err := mapping.BindForWrite(c, in.ID, model)
-	if err != nil {
-		return BackfillReport{}, err
-	}
-	b := &backfill{conn: c, scope: scope}
+	b := &backfill{conn: c}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(b)
 		}
+	}
+	purpose := mapping.ToMap
+	if b.dryRun {
+		purpose = mapping.ToPrune // the same checks, and no record
+	}
+	if b.scope, err = mapping.BindTable(c, mapping.NewIdentity(in.ID, in.Provider, in.Name, in.CreatedAt), model, purpose); err != nil {
+		return BackfillReport{}, err
 	}
 	err = b.run(column)
 	return b.report, err
@@ -123,11 +127,11 @@ func (b *backfill) flaw(row columnValue) ProblemKind {
 }
 
 func (b *backfill) chunk(rows []columnValue) error {
-	flaws, keys := make([]ProblemKind, len(rows)), make(map[string]string, len(rows))
+	flaws, keys := make([]ProblemKind, len(rows)), make(map[string]columnValue, len(rows))
 	for i, row := range rows {
 		flaws[i] = b.flaw(row)
 		if flaws[i] == 0 {
-			keys[row.Value] = row.Key
+			keys[row.Value] = row
 		}
 	}
 	found, err := b.claim(keys)
@@ -139,9 +143,9 @@ func (b *backfill) chunk(rows []columnValue) error {
 		switch before := found[row.Value]; {
 		case flaws[i] != 0:
 			b.problem(Problem{Kind: flaws[i], Key: row.Key, ExternalID: row.Value})
-		case before.IsVacant() && keys[row.Value] == row.Key:
+		case before.IsFree() && keys[row.Value].Key == row.Key:
 			b.report.Mapped++
-		case before.Key == row.Key:
+		case b.scope.Table.SQL.IsKey(before.Key, row.Key):
 			b.report.AlreadyMapped++
 		default:
 			b.problem(Problem{Kind: Claimed, Key: row.Key, ExternalID: row.Value, ClaimedBy: before.Key})
@@ -152,7 +156,7 @@ func (b *backfill) chunk(rows []columnValue) error {
 
 // claim maps each ID that is free to its key, and returns the mappings as it found them. It locks only the
 // IDs that look free, so a second run holds up no upsert.
-func (b *backfill) claim(keys map[string]string) (map[string]mapping.Mapping, error) {
+func (b *backfill) claim(keys map[string]columnValue) (map[string]mapping.Mapping, error) {
 	seen := mapping.NewEntries(slices.Collect(maps.Keys(keys)))
 	if err := b.scope.Read(seen); err != nil {
 		return nil, err
@@ -161,7 +165,7 @@ func (b *backfill) claim(keys map[string]string) (map[string]mapping.Mapping, er
 	var free []string
 	for _, e := range seen {
 		found[e.ExternalID] = e.Mapping
-		if e.IsVacant() {
+		if e.IsFree() {
 			free = append(free, e.ExternalID)
 		}
 	}
@@ -173,8 +177,8 @@ func (b *backfill) claim(keys map[string]string) (map[string]mapping.Mapping, er
 		return b.scope.Edit(entries, mapping.LockAny, func() error {
 			for _, e := range entries {
 				found[e.ExternalID] = e.Mapping
-				if e.IsVacant() {
-					e.Key = keys[e.ExternalID]
+				if e.IsFree() {
+					e.Key, e.RowCreatedAt = keys[e.ExternalID].Key, keys[e.ExternalID].CreatedAt
 				}
 			}
 			return nil

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"database/sql"
 	"iter"
 
@@ -10,21 +11,32 @@ import (
 )
 
 // A columnValue is a row's key, and the text of one of its columns.
-type columnValue struct{ Key, Value string }
+type columnValue struct {
+	Key, Value string
+	CreatedAt  int64 // see [model.Row]
+}
 
 // columnValues walks every row of a table, soft-deleted or not, for the text of a column.
 func columnValues(t *table.Table, column dialect.Column) iter.Seq2[[]columnValue, error] {
 	var value sql.NullString
 	everyRow := table.Selection{Where: dialect.SQL{"1 = 1"}, Deleted: true}
-	extra := &table.ExtraColumn{SQL: columnText(t, column), Dest: &value}
-	return table.Walk(t, everyRow, extra, 4*conn.ChunkSize, func(key string) columnValue { return columnValue{key, value.String} })
+	var createdAt sql.NullInt64
+	extra := []table.ExtraColumn{{SQL: columnText(t, column), Dest: &value}, {SQL: cmp.Or(t.Creation.Micros, "NULL"), Dest: &createdAt}}
+	return table.Walk(t, everyRow, extra, 4*conn.ChunkSize, func(key string) columnValue { return columnValue{key, value.String, createdAt.Int64} })
 }
 
 // findDuplicates calls each with every text that more than one row has in a column.
 func findDuplicates(t *table.Table, column dialect.Column, each func(string)) error {
 	var value sql.NullString
-	d := t.Conn().Dialect
-	return t.Conn().Query(d.Duplicates(d.Exact(columnText(t, column)), t.SQL.Name), func() error {
+	d, from := t.Conn().Dialect, dialect.SQL{t.SQL.Name}
+	filter, err := t.Filter()
+	if err != nil {
+		return err
+	}
+	if filter != nil {
+		from = append(from, " WHERE ", filter)
+	}
+	return t.Conn().Query(d.Duplicates(d.Exact(columnText(t, column)), from), func() error {
 		each(value.String)
 		return nil
 	}, &value)

@@ -1,7 +1,8 @@
 // Package migrate makes the schema changes that AutoMigrate cannot, and moves existing data onto the plugin.
 //
 // [Up] creates the plugin's tables, applies a changed collation, and converts the tables of the Laravel
-// package. [Backfill] maps a table's own external-ID column, and [RenameType] follows a renamed table.
+// package. [Backfill] maps a table's own external-ID column, [RenameType] follows a renamed table, and
+// [Register] accepts a model that has changed.
 // The database must have the plugin registered.
 package migrate
 
@@ -28,7 +29,7 @@ type Step struct {
 
 // Plan returns the steps that [Up] would run, which are none if the schema is current. It only reads.
 func Plan(ctx context.Context, db *gorm.DB) ([]Step, error) {
-	c, err := conn.OpenToWrite(ctx, db)
+	c, err := conn.OpenForWholeDatabase(ctx, db)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func Plan(ctx context.Context, db *gorm.DB) ([]Step, error) {
 // Any number of processes may call it at once. On PostgreSQL and SQLite it is atomic. On MySQL and MariaDB
 // each step is, and calling Up again goes on from where it stopped.
 func Up(ctx context.Context, db *gorm.DB) error {
-	c, err := conn.OpenToWrite(ctx, db)
+	c, err := conn.OpenForWholeDatabase(ctx, db)
 	if err != nil {
 		return err
 	}

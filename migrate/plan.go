@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,6 +52,8 @@ func plan(c *conn.Conn) ([]Step, error) {
 
 func (t *ownTable) plan() ([]Step, error) {
 	if len(t.columns) == 0 {
+		// Asking GORM whether the table exists lets the plugin undo what a polymorphic association did to its model.
+		t.conn.Statement().Migrator().HasTable(t.model)
 		return t.record("create "+t.name.String(), func(m gorm.Migrator) error { return m.CreateTable(t.model) })
 	}
 	if err := t.inspect(); err != nil {
@@ -109,7 +112,7 @@ func (t *ownTable) conversion() dialect.Conversion {
 	db := t.conn.Statement()
 	for _, f := range t.schema.Fields {
 		if column, _ := t.columns.Find(f.DBName); !f.AutoIncrement {
-			c.Retype = append(c.Retype, dialect.Retype{Name: f.DBName, Column: column, Type: db.DataTypeOf(f), NotNull: f.NotNull})
+			c.Retype = append(c.Retype, dialect.Retype{Name: f.DBName, Column: column, Type: cmp.Or(f.TagSettings["TYPE"], db.DataTypeOf(f)), NotNull: f.NotNull})
 		}
 	}
 	for _, kind := range []string{dialect.ForeignKey, dialect.Index, dialect.PrimaryKey} {

@@ -15,20 +15,29 @@ import (
 // RenameType moves the mappings of the type from to that of a model or integrations.Table, and returns how
 // many there were. Use it after renaming a table, or for a Laravel class name such as `App\Models\Ticket`.
 //
-// It is atomic. An ID that both types map to the same row becomes one mapping. If they map an ID to
+// It is atomic, and moves the recorded model too. An ID that both types map to the same row becomes one mapping. If they map an ID to
 // different rows, or only one has deleted it, RenameType returns [ErrRefused].
 func RenameType(ctx context.Context, db *gorm.DB, from string, model any) (int64, error) {
-	c, err := conn.OpenToWrite(ctx, db)
+	if err := checkType(from); err != nil {
+		return 0, err
+	}
+	c, err := conn.OpenForWholeDatabase(ctx, db)
 	if err != nil {
 		return 0, err
 	}
-	to, err := mapping.BindForRead(c, 0, model)
+	to, records, err := mapping.Describe(c, model)
 	if err != nil || from == to.Type {
 		return 0, err
 	}
 	var renamed int64
 	err = mapping.WriteTx(c, dialect.ReadCommitted, func() (err error) {
+		if err := moveRecords(to.OfType(from), to, records); err != nil {
+			return err
+		}
 		renamed, err = rename(to.OfType(from), to)
+		if err == nil && renamed == 0 {
+			return checkNotMistyped(from, to, records)
+		}
 		return err
 	})
 	if err != nil {
@@ -38,9 +47,6 @@ func RenameType(ctx context.Context, db *gorm.DB, from string, model any) (int64
 }
 
 func rename(from, to *mapping.Scope) (int64, error) {
-	if err := model.CheckType(from.Type); err != nil {
-		return 0, err
-	}
 	c := to.Conn()
 	mappings := mapping.StoreOf(c.Config()).Mappings.Quoted(c.Dialect)
 	const old = mapping.Alias
@@ -90,10 +96,20 @@ func fold(old, kept *mapping.Mapping) bool {
 		return true
 	}
 	sameRow := old.Key == kept.Key || old.Tombstone && (old.Key == "" || kept.Key == "")
-	if !kept.IsVacant() && (old.Tombstone != kept.Tombstone || !sameRow) {
+	agree := sameRow && old.Tombstone == kept.Tombstone && old.MergedInto == kept.MergedInto
+	if !agree && !old.IsFree() && !kept.IsFree() {
 		return false
 	}
-	*kept = mapping.Mapping{Key: max(old.Key, kept.Key), Version: max(old.Version, kept.Version), Tombstone: old.Tombstone}
+	merged := *kept
+	if kept.IsFree() || kept.Key == "" && old.Key != "" {
+		merged = *old
+	}
+	newer := kept
+	if old.Version > kept.Version {
+		newer = old
+	}
+	merged.Version, merged.Patches = newer.Version, newer.Patches
+	*kept = merged
 	*old = mapping.Mapping{}
 	return true
 }
@@ -102,5 +118,11 @@ func describe(m mapping.Mapping) string {
 	if m.Tombstone {
 		return "deleted"
 	}
+	if m.MergedInto != "" {
+		return fmt.Sprintf("merged into %.60q", m.MergedInto)
+	}
 	return fmt.Sprintf("row %q", m.Key)
 }
+
+// checkType is here because RenameType's parameter hides the package.
+var checkType = model.CheckType

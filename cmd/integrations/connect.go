@@ -69,7 +69,7 @@ func (a tableArgs) check(ctx context.Context, db *gorm.DB, out *output) error {
 	if err != nil {
 		return err
 	}
-	t, err := mapping.BindForRead(c, 0, a.table())
+	t, err := mapping.BindTable(c, mapping.Identity{}, a.table(), mapping.ToList)
 	if err != nil {
 		return err
 	}

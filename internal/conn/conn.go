@@ -65,6 +65,8 @@ type Conn struct {
 	chain   *gorm.DB // as the caller gave it
 	base    *gorm.DB // with none of the caller's conditions
 	writing bool
+	// readsLatest means that the open transaction is known to take a new snapshot for each statement.
+	readsLatest bool
 }
 
 // Open starts a Conn that reads. The caller's conditions apply to its queries on their tables.
@@ -87,33 +89,43 @@ func Open(ctx context.Context, db *gorm.DB) (*Conn, error) {
 	return &Conn{Database: database, Ctx: ctx, chain: db.Scopes(), base: db.Session(&gorm.Session{NewDB: true, Context: ctx})}, nil
 }
 
-// OpenToWrite starts a Conn that reads only from the primary. It refuses conditions, since to ignore a
-// tenant filter silently would be unsafe.
+// OpenToWrite starts a Conn that reads only from the primary. Of the caller's conditions it accepts Where and
+// Scopes, which narrow the rows that it may touch.
 func OpenToWrite(ctx context.Context, db *gorm.DB) (*Conn, error) {
 	c, err := Open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	if condition := c.condition(); condition != "" {
-		return nil, fmt.Errorf("%w: it carries conditions (%s), which this call cannot apply; "+
-			"pass db.Session(&gorm.Session{NewDB: true}) to drop them", ErrInvalidDB, condition)
+	if addition := c.addition(); addition != "" {
+		return nil, fmt.Errorf("%w: it carries %s; of all conditions, this call takes only Where and Scopes", ErrInvalidDB, addition)
 	}
 	c.writing = true
 	return c, nil
 }
 
-// Unfiltered returns a Conn that applies none of the caller's conditions.
-func (c *Conn) Unfiltered() *Conn {
-	unfiltered := *c
-	unfiltered.writing = true
-	return &unfiltered
+// OpenForWholeDatabase is OpenToWrite for work that no condition can narrow, such as a migration.
+func OpenForWholeDatabase(ctx context.Context, db *gorm.DB) (*Conn, error) {
+	c, err := OpenToWrite(ctx, db)
+	if err == nil && c.HasConditions() {
+		return nil, fmt.Errorf("%w: it carries Where or Scopes, and this call is about the plugin's own tables, which they cannot narrow", ErrInvalidDB)
+	}
+	return c, err
 }
 
-// condition names something that the caller's chain adds to a query, or returns "".
-func (c *Conn) condition() string {
+// IsWriting reports whether the Conn was opened to write.
+func (c *Conn) IsWriting() bool { return c.writing }
+
+// HasConditions reports whether the caller gave Where or Scopes.
+func (c *Conn) HasConditions() bool {
+	_, where := c.chain.Statement.Clauses["WHERE"]
+	return where || hasScopes(c.chain.Statement)
+}
+
+// addition names something but Where and Scopes that the caller's chain adds to a query, or returns "".
+func (c *Conn) addition() string {
 	stmt := c.chain.Statement
 	for name := range stmt.Clauses {
-		if !isMarkerClause(name) {
+		if name != "WHERE" && !isMarkerClause(name) {
 			return name
 		}
 	}
@@ -126,8 +138,6 @@ func (c *Conn) condition() string {
 		return "Unscoped"
 	case stmt.TableExpr != nil, stmt.SQL.Len() > 0:
 		return "Table or Raw"
-	case hasScopes(stmt):
-		return "Scopes"
 	case asksForReplica(stmt):
 		return "dbresolver.Read"
 	}
@@ -150,11 +160,14 @@ func (c *Conn) Statement() *gorm.DB {
 
 // FilteredStatement returns a new statement with the caller's conditions.
 func (c *Conn) FilteredStatement() *gorm.DB {
-	if c.writing || c.condition() == "" {
+	if !c.HasConditions() && c.addition() == "" {
 		return c.Statement()
 	}
 	db := c.chain.WithContext(c.Ctx).Scopes()
-	db.Statement.Table = ""
+	db.Statement.Table, db.Statement.ConnPool = "", c.base.Statement.ConnPool
+	if c.writing && !c.InTransaction() {
+		askForPrimary(db.Statement)
+	}
 	return db
 }
 
@@ -183,7 +196,7 @@ func (c *Conn) ContextErr() error {
 // Classify says what an error, which may be nil, means for the transaction that met it.
 func (c *Conn) Classify(err error) dialect.Failure {
 	if err == nil {
-		return dialect.OtherFailure
+		return dialect.NotFromDatabase
 	}
 	return c.Dialect.Classify(err)
 }

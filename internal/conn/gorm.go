@@ -8,9 +8,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gorm.io/gorm"
+	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 )
@@ -54,13 +56,46 @@ func IsMigratorProbe(stmt *gorm.Statement) bool {
 	return limited && len(stmt.Clauses) == 1 && stmt.Model == nil
 }
 
+// HasOthersCallbacks reports whether anyone but GORM, dbresolver and this plugin has a callback in a chain.
+func HasOthersCallbacks(chain Chain) bool {
+	for _, callback := range field(reflect.ValueOf(chain), "callbacks").Seq2() {
+		if !strings.HasPrefix(field(callback, "name").String(), "gorm:") {
+			return true
+		}
+	}
+	return false
+}
+
+// OwnsTransaction reports whether a statement's transaction is the one that GORM opens around each write.
+func OwnsTransaction(db *gorm.DB) bool {
+	_, started := db.InstanceGet("gorm:started_transaction")
+	return started
+}
+
+// ParsedSchemas returns every model that GORM has parsed for a database.
+func ParsedSchemas(db *gorm.DB) (all []*schema.Schema) {
+	cache := (*sync.Map)(field(reflect.ValueOf(db.Config), "cacheStore").UnsafePointer())
+	for _, cached := range cache.Range {
+		s, ok := cached.(*schema.Schema)
+		if !ok {
+			continue
+		}
+		// Parsing again waits for a schema that another goroutine has yet to finish.
+		stmt := gorm.Statement{DB: db}
+		if stmt.Parse(reflect.New(s.ModelType).Interface()) == nil {
+			all = append(all, stmt.Schema)
+		}
+	}
+	return all
+}
+
 // DialectOf returns the dialect of db.
 func DialectOf(db *gorm.DB) (dialect.Dialect, error) {
 	switch name := db.Name(); name {
 	case "postgres":
 		return dialect.Postgres(), nil
 	case "mysql":
-		return dialect.MySQL(isMariaDB(db), driverZone(db.Dialector)), nil
+		return dialect.MySQL(usesReturning(db), driverZone(db.Dialector)), nil
 	case "sqlite", "sqlite3":
 		return dialect.SQLite(), nil
 	default:
@@ -68,9 +103,10 @@ func DialectOf(db *gorm.DB) (dialect.Dialect, error) {
 	}
 }
 
-// isMariaDB goes by GORM's dialector, which has asked the server for its version and enables RETURNING only
-// for MariaDB.
-func isMariaDB(db *gorm.DB) bool { return slices.Contains(db.Callback().Create().Clauses, "RETURNING") }
+// usesReturning reports whether GORM's dialector has turned RETURNING on, as it does for MariaDB unless told not to.
+func usesReturning(db *gorm.DB) bool {
+	return slices.Contains(db.Callback().Create().Clauses, "RETURNING")
+}
 
 // driverZone reads the zone from the DSN that GORM opened, without importing the driver. It returns nil if
 // the connection came from elsewhere, or if the driver is to alter times in another way too.

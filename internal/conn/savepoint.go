@@ -1,12 +1,16 @@
 package conn
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 )
@@ -45,6 +49,28 @@ func (c *Conn) Savepoint(fn func() error) (err error) {
 	err = fn()
 	succeeded = err == nil
 	return err
+}
+
+var errUndo = errors.New("undo")
+
+// DeferredViolations counts the rows that break deferred constraints, or returns the error for one.
+func (c *Conn) DeferredViolations() (count int, err error) {
+	query := c.Dialect.DeferredViolations()
+	if query == nil {
+		return 0, nil
+	}
+	err = c.Savepoint(func() error {
+		return cmp.Or(c.Raw(query, func(db *gorm.DB) error {
+			return c.Fetch(db, true, func(*sql.Rows) error {
+				count++
+				return nil
+			})
+		}), errUndo)
+	})
+	if err == errUndo { //nolint:errorlint // Joined to another, it means that the rollback failed.
+		return count, nil
+	}
+	return 0, err
 }
 
 // CleanUp runs statements even if the context has ended.

@@ -1,8 +1,8 @@
 package conn
 
 import (
+	"cmp"
 	"database/sql"
-	"errors"
 
 	"gorm.io/gorm"
 
@@ -59,7 +59,12 @@ func (c *Conn) Send(db *gorm.DB) (sql.Result, error) {
 
 // Fetch executes the query that db has built, and calls each on every row. With textual false, the
 // results must not travel as text, in which MySQL rounds a FLOAT to six digits.
-func (c *Conn) Fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) (err error) {
+func (c *Conn) Fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) error {
+	return c.FetchTyped(db, textual, nil, each)
+}
+
+// FetchTyped is Fetch that first shows the result, even an empty one, to inspect.
+func (c *Conn) FetchTyped(db *gorm.DB, textual bool, inspect, each func(*sql.Rows) error) (err error) {
 	stmt := db.Statement
 	query, args := stmt.SQL.String(), stmt.Vars
 	if textual {
@@ -74,7 +79,12 @@ func (c *Conn) Fetch(db *gorm.DB, textual bool, each func(*sql.Rows) error) (err
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
+	defer func() { err = cmp.Or(err, rows.Close()) }()
+	if inspect != nil {
+		if err := inspect(rows); err != nil {
+			return err
+		}
+	}
 	for db.RowsAffected = 0; rows.Next(); db.RowsAffected++ {
 		if err := each(rows); err != nil {
 			return err

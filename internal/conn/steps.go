@@ -19,6 +19,9 @@ const (
 	StepBeforeUpdate = "gorm:before_update"
 	StepUpdate       = "gorm:update"
 	StepAfterUpdate  = "gorm:after_update"
+	StepBeforeDelete = "gorm:before_delete"
+	StepDelete       = "gorm:delete"
+	StepAfterDelete  = "gorm:after_delete"
 	stepRaw          = "gorm:raw"
 )
 
@@ -30,6 +33,7 @@ func (d *Database) Initialize(db *gorm.DB) error {
 		StepQuery: c.Query(), stepRaw: c.Raw(),
 		StepBeforeCreate: c.Create(), StepCreate: c.Create(), StepAfterCreate: c.Create(),
 		StepBeforeUpdate: c.Update(), StepUpdate: c.Update(), StepAfterUpdate: c.Update(),
+		StepBeforeDelete: c.Delete(), StepDelete: c.Delete(), StepAfterDelete: c.Delete(),
 	} {
 		usual := chain.Get(name)
 		if usual == nil {
@@ -66,6 +70,8 @@ type Chain interface {
 type Step struct {
 	Name string
 	Run  func(db *gorm.DB) error
+	// Usual is the callback itself, for Run to call if it wants.
+	Usual func(db *gorm.DB)
 
 	dest any // tells the statement from a copy that a hook has made for other work
 	ran  bool
@@ -82,7 +88,7 @@ func overridable(name string, usual func(*gorm.DB)) func(*gorm.DB) {
 			return
 		}
 		delete(db.Statement.Clauses, name)
-		step.ran = true
+		step.ran, step.Usual = true, usual
 		if db.Error != nil {
 			return
 		}

@@ -29,8 +29,19 @@ func (c *Conn) InTransaction() bool {
 	return ok
 }
 
+// InCallersTransaction reports whether the caller gave a transaction, whose snapshot may be of any age.
+func (c *Conn) InCallersTransaction() bool {
+	_, ok := c.chain.Statement.ConnPool.(gorm.TxCommitter)
+	return ok
+}
+
 // LockClause ends a SELECT so that it reads in the given way.
-func (c *Conn) LockClause(lock dialect.Lock) string { return c.Dialect.LockClause(lock) }
+func (c *Conn) LockClause(lock dialect.Lock) string {
+	if lock == dialect.Latest && (c.readsLatest || !c.InTransaction()) {
+		return ""
+	}
+	return c.Dialect.LockClause(lock)
+}
 
 // WriteTx is Tx for work that writes. On a database with a single writer it takes the write lock first: a
 // transaction that has read cannot wait for that lock, and fails at once if another has it.
@@ -101,11 +112,11 @@ func (c *Conn) beginInTurn(isolation dialect.Isolation, fn func() error) error {
 
 func (c *Conn) begin(isolation dialect.Isolation, fn func() error) error {
 	outside := c.base
-	defer func() { c.base = outside }()
+	defer func() { c.base, c.readsLatest = outside, false }()
 	db := outside.Session(&gorm.Session{NewDB: true, Context: c.Ctx, SkipDefaultTransaction: true})
 	switchToPrimary(db)
 	return db.Transaction(func(tx *gorm.DB) error {
-		c.base = tx
+		c.base, c.readsLatest = tx, isolation == dialect.ReadCommitted
 		return fn()
 	}, &sql.TxOptions{Isolation: c.Dialect.Isolation(isolation)})
 }

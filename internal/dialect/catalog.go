@@ -1,19 +1,29 @@
 package dialect
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Catalog reads the shape of tables.
 type Catalog interface {
-	// Columns is a query for a table's columns, fit for a UNION: tag, position, name, type, cast,
-	// collation, position in the primary key (0 if none), the table's [Extras], and index. It has no
-	// rows if the table is missing.
-	Columns(tag int, table Name) SQL
+	// Columns is a query for a table's columns, fit for a UNION: a tag, the position, and then what
+	// [Column.Dest] lists. It has no rows if the table is missing. mappings is the plugin's own table.
+	Columns(tag int, table, mappings Name) SQL
 	// Describe sets a column's Family and Scale from its Type.
 	Describe(c *Column)
+	// Locate is a query for the schema and the name under which the database knows a table. It has no rows
+	// if there is none.
+	Locate(table Name) SQL
+	// Unaltered is the condition that a name still leads to the table with these columns. It also covers any
+	// change to them that the types of a result would not show.
+	Unaltered(table Name, columns []Column) SQL
+	// ShapeTag ends a statement on a table with these columns, where a driver would otherwise reuse what it
+	// learnt of the statement's types before they changed.
+	ShapeTag(columns []Column) string
 }
 
 // A Name is a table's name, with its schema if one was given.
@@ -44,17 +54,51 @@ type Column struct {
 	Type      string // in lower case, as in "decimal(10,2)"
 	Cast      string // on PostgreSQL, the type without a size, since a cast to a size cuts values silently
 	Collation string
-	KeyOrder  int
+	KeyOrder  int    // its place in the primary key, or 0
 	Index     string // on InnoDB, one that starts with the column, if any does
-	Table     Extras
+	Unique    bool   // by itself, and in every row
+	Nullable  bool
+	Default   string // an expression for its next value, where an INSERT returns rows
+	Counter   bool   // its generated values ascend in the order of an INSERT's rows
+	Table     TableFacts
 	Family    Family
 	Scale     int // digits kept after the point, of a number or of seconds; negative if all are kept
 }
 
-// Extras are what a table has that makes writing it less simple.
-type Extras struct {
-	UniqueIndex bool // besides the primary key
-	Triggers    bool // or anything else that may change a row after RETURNING has reported it
+// Dest returns the pointers through which to scan a row of [Catalog.Columns].
+func (c *Column) Dest() []any {
+	t := &c.Table
+	return []any{
+		&c.Name, &c.Type, &c.Cast, &c.Collation, &c.KeyOrder, &c.Index, &c.Unique, &c.Nullable, &c.Default, &c.Counter,
+		&t.Schema, &t.ID, &t.UniqueIndex, &t.Triggers, &t.MayHideRows, &t.HasTwins, &t.RoundsTimes,
+	}
+}
+
+// TableFacts are what the catalog says of a table as a whole.
+type TableFacts struct {
+	Schema      string // where its name led
+	ID          int64  // on PostgreSQL
+	UniqueIndex bool   // besides the primary key
+	Triggers    bool   // or anything else that may change a row after RETURNING has reported it
+	MayHideRows bool   // it is a view, or row-level security applies
+	// HasTwins means that its name may lead other connections to other tables, which share the mapping table.
+	HasTwins    bool
+	RoundsTimes bool // and does not cut them
+}
+
+// StoreTime is what a column does to digits finer than its precision.
+func (c *Column) StoreTime(t time.Time) time.Time {
+	if c.Scale < 0 {
+		return t
+	}
+	if c.Cast != "" { // PostgreSQL's driver sends no more than microseconds
+		t = t.Truncate(time.Microsecond)
+	}
+	precision := time.Duration(math.Pow10(9 - c.Scale))
+	if c.Table.RoundsTimes {
+		return t.Round(precision)
+	}
+	return t.Truncate(precision)
 }
 
 // A Family is a group of column types that store and compare values alike.

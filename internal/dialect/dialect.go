@@ -28,8 +28,6 @@ type Traits struct {
 	MaxParams int
 	// SingleWriter means that the database has one write lock, which a transaction must take before it reads.
 	SingleWriter bool
-	// Untyped means that a text column may hold any bytes.
-	Untyped bool
 	// CacheStatements means that prepared statements are local to the process, and so safe to keep.
 	CacheStatements bool
 	// CountsInserts means that the rows affected by an INSERT are exactly those it inserted.
@@ -38,8 +36,8 @@ type Traits struct {
 	InsertReturns, UpdateReturns bool
 	// SeeksRowValues means that (a, b) > (?, ?) can use an index.
 	SeeksRowValues bool
-	// StoreTime is what a column does to digits finer than its precision.
-	StoreTime func(time.Time, time.Duration) time.Time
+	// ReturningLocks means that a subquery in a RETURNING clause may lock what it reads.
+	ReturningLocks bool
 }
 
 // Postgres returns the dialect of PostgreSQL.
@@ -48,6 +46,8 @@ func Postgres() Dialect { return postgres{} }
 // SQLite returns the dialect of SQLite.
 func SQLite() Dialect { return sqlite{} }
 
-// MySQL returns the dialect of MySQL or MariaDB. zone is the one in which the driver sends times, or nil if
-// that is not known.
-func MySQL(mariaDB bool, zone *time.Location) Dialect { return mysql{mariaDB: mariaDB, zone: zone} }
+// MySQL returns the dialect of MySQL or MariaDB. returning says whether an INSERT may have that clause. zone
+// is the one in which the driver sends times, or nil if that is not known.
+func MySQL(returning bool, zone *time.Location) Dialect {
+	return mysql{returning: returning, zone: zone}
+}

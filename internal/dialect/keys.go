@@ -2,10 +2,10 @@ package dialect
 
 import (
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/gorm-integrations/integrations/internal/keytext"
+	"time"
 )
 
 // Keys converts, in SQL, between a key column and its text in internal_id.
@@ -23,6 +23,11 @@ type Keys interface {
 	Collate(text string, like Column) string
 	// Exact makes text compare byte for byte.
 	Exact(text string) string
+	// Microseconds is a time column as a count since 1970, which is the same on every connection. It is NULL if
+	// the column holds no time.
+	Microseconds(column string, c Column) string
+	// CountAsMicroseconds is Microseconds for a column that counts some unit since 1970.
+	CountAsMicroseconds(column string, unit time.Duration) string
 	// Length measures text in characters, or in bytes.
 	Length(text string, bytes bool) string
 }
@@ -64,6 +69,9 @@ type Table struct {
 	// PartTexts are the texts of the key's parts, and KeyText the key as internal_id holds it.
 	PartTexts []string
 	KeyText   string
+	// UpperText is KeyText as PHP may have spelled it, if the key can be a UUID that the table finds in either
+	// case. Otherwise it is empty.
+	UpperText string
 	// Match is the condition that a row's key is the one in the column [KeyAlias].
 	Match string
 }
@@ -74,6 +82,8 @@ const (
 	// KeyAlias names the column that holds a key's text.
 	KeyAlias = "_integrations_key"
 )
+
+const uuidShape = "________-____-____-____-____________"
 
 // NewTable works out the SQL for a table.
 func NewTable(d Dialect, name Name, key []KeyPart, keyed bool) Table {
@@ -86,6 +96,13 @@ func NewTable(d Dialect, name Name, key []KeyPart, keyed bool) Table {
 	t.KeyText = t.PartTexts[0]
 	if len(key) > 1 {
 		t.KeyText = d.Pack(t.PartTexts)
+	}
+	switch part := key[0]; {
+	case len(key) > 1 || part.Hex:
+	case part.Family == UUID:
+		t.UpperText = "UPPER(" + t.KeyText + ")"
+	case strings.HasSuffix(part.Collation, "_ci") || part.Cast == "citext":
+		t.UpperText = "CASE WHEN " + t.KeyText + " LIKE '" + uuidShape + "' THEN UPPER(" + t.KeyText + ") END"
 	}
 	t.Match = t.HasKey(d, KeyAlias)
 	return t
@@ -113,19 +130,31 @@ func (t *Table) Args(texts []string) []any {
 	return args
 }
 
-// Spells reports whether texts could be those of a key's parts.
-func (t *Table) Spells(d Dialect, texts []string) bool {
-	for i, arg := range t.Args(texts) {
-		b, isBytes := arg.([]byte)
-		if arg == nil || isBytes && t.Key[i].Family == Text && keytext.Flaw(string(b), keytext.MaxLength) != "" && !d.Traits().Untyped {
-			return false
-		}
+// Spellings returns the texts that internal_id may hold for a row's key.
+func (t *Table) Spellings(key string) []string {
+	if t.UpperText == "" || len(key) != len(uuidShape) || strings.Count(key, "-") != 4 || strings.ToUpper(key) == key {
+		return []string{key}
 	}
-	return true
+	return []string{key, strings.ToUpper(key)}
+}
+
+// IsKey reports whether text, from internal_id, is a row's key. The database may take "7abc" for 7, or "a" for "A".
+func (t *Table) IsKey(text, key string) bool {
+	return text == key || slices.Contains(t.Spellings(key), text)
 }
 
 // IntegerKey reports whether the key is a single integer, which has only one spelling.
 func (t *Table) IntegerKey() bool { return len(t.Key) == 1 && t.Key[0].Family == Integer }
+
+// scaleCount is CountAsMicroseconds for a database with the given operator for whole division. A count that
+// is thousands of years from now is no time in that unit, and would overflow.
+func scaleCount(column string, unit time.Duration, divide string) string {
+	if unit < time.Microsecond {
+		return "(" + column + divide + "1000)"
+	}
+	return "CASE WHEN " + column + " BETWEEN 1 AND " + strconv.FormatInt(1e18/unit.Microseconds(), 10) +
+		" THEN CAST(" + column + " AS DECIMAL(19)) * " + strconv.FormatInt(unit.Microseconds(), 10) + " END"
+}
 
 // measure is Length in standard SQL.
 func measure(text string, bytes bool) string {

@@ -29,6 +29,8 @@ const (
 	Latest
 	// ForUpdate locks the rows until the transaction ends.
 	ForUpdate
+	// SkipLocked is ForUpdate that leaves out the rows which another transaction holds.
+	SkipLocked
 )
 
 // An Isolation is what a transaction needs from its isolation level.

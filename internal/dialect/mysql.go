@@ -14,23 +14,23 @@ import (
 
 // mysql is MySQL and MariaDB, on InnoDB.
 type mysql struct {
-	mariaDB bool
-	zone    *time.Location // that in which the driver sends times, or nil if that is not known
+	returning bool
+	zone      *time.Location // that in which the driver sends times, or nil if that is not known
 }
 
 func (d mysql) Traits() Traits {
-	traits := Traits{MaxParams: 65535, InsertReturns: d.mariaDB, StoreTime: time.Time.Round}
-	if d.mariaDB {
-		traits.StoreTime = time.Time.Truncate
-	}
-	return traits
+	return Traits{MaxParams: 65535, InsertReturns: d.returning, ReturningLocks: true}
 }
 
 func (mysql) LockClause(lock Lock) string {
-	if lock == NoLock {
+	switch lock {
+	case NoLock:
 		return ""
+	case SkipLocked:
+		return " FOR UPDATE SKIP LOCKED"
+	default:
+		return " FOR UPDATE"
 	}
-	return " FOR UPDATE"
 }
 
 func (mysql) Isolation(kind Isolation) sql.IsolationLevel {
@@ -63,59 +63,6 @@ func (mysql) InsertNewMappings(insert SQL) SQL { return insert }
 func (mysql) KeyStep() SQL { return SQL{"SELECT @@auto_increment_increment"} }
 
 func (mysql) Quote(name string) string { return quoteWith("`", name) }
-
-func (mysql) Classify(err error) Failure {
-	switch code, _ := errorCode(err, "mysql", "Number"); code {
-	case 1213, 1020: // deadlock, row changed since the snapshot
-		return Contention
-	case 1062:
-		return Duplicate
-	case 1054, 1064, 1142, 1146, 1290: // no such column, syntax, denied, no such table, read only
-		return Blameless
-	case 1205, 1317, 1969, 3024: // lock wait timeout, interrupted, and each server's statement timeout
-		return Blameless
-	}
-	return OtherFailure
-}
-
-func schemaOf(table Name) SQL {
-	if table.Schema == "" {
-		return SQL{"DATABASE()"}
-	}
-	return SQL{Arg{table.Schema}}
-}
-
-// inCatalog is the condition that a row of information_schema is about table.
-func inCatalog(table Name) SQL {
-	return SQL{"table_schema = ", schemaOf(table), " AND table_name = ", Arg{table.Table}}
-}
-
-// Columns reports no trigger: here none can change a row after it is written.
-func (mysql) Columns(tag int, table Name) SQL {
-	return SQL{
-		"SELECT ", strconv.Itoa(tag), `, ordinal_position, c.column_name, column_type, '', COALESCE(collation_name, ''),
-		COALESCE((SELECT seq_in_index FROM information_schema.statistics s
-			WHERE index_name = 'PRIMARY' AND s.column_name = c.column_name AND `, inCatalog(table), `), 0),
-		EXISTS (SELECT 1 FROM information_schema.statistics WHERE non_unique = 0 AND index_name <> 'PRIMARY' AND `, inCatalog(table), `), false,
-		COALESCE((SELECT index_name FROM information_schema.statistics s
-			WHERE seq_in_index = 1 AND index_type = 'BTREE' AND s.column_name = c.column_name AND `, inCatalog(table), `
-			ORDER BY index_name <> 'PRIMARY' LIMIT 1), '')
-		FROM information_schema.columns c WHERE `, inCatalog(table),
-	}
-}
-
-var mysqlFamilies = map[string]Family{
-	"tinyint": Integer, "smallint": Integer, "mediumint": Integer, "int": Integer, "bigint": Integer,
-	"decimal": Decimal, "float": Float32, "double": Float64, "char": PaddedText, "varchar": Text,
-	"tinytext": Text, "text": Text, "mediumtext": Text, "longtext": Text, "uuid": UUID, "json": JSON,
-	"binary": Bytes, "varbinary": Bytes, "tinyblob": Bytes, "blob": Bytes, "mediumblob": Bytes, "longblob": Bytes,
-	"datetime": Instant, "timestamp": Instant, "date": LocalDate,
-}
-
-func (mysql) Describe(c *Column) {
-	base, size := splitType(c.Type)
-	c.Family, c.Scale = mysqlFamilies[base], max(size, 0)
-}
 
 func (mysql) ToText(column string, part KeyPart) string {
 	switch {
@@ -172,8 +119,15 @@ func forcePrimary(possible bool) string {
 	return ""
 }
 
-func (mysql) Find(p Probe) SQL {
-	return SQL{p.query(forcePrimary(p.Primary), SQL{" IN (", BindAll(p.Values), ")"}), p.Lock}
+func (d mysql) forceIndex(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " FORCE INDEX (" + d.Quote(name) + ")"
+}
+
+func (d mysql) Find(p Probe) SQL {
+	return SQL{p.query(d.forceIndex(p.Index), SQL{" IN (", BindAll(p.Values), ")"}), p.Lock}
 }
 
 func (mysql) JoinRows(source SQL, t *Table, outer bool, lock string) (SQL, string) {
@@ -190,16 +144,12 @@ func (mysql) RowsByKey(t *Table, keys []string, lock string) (from, where SQL, s
 
 // Exists ties the subquery to its row by more than an equality, which MariaDB cannot materialise.
 func (d mysql) Exists(q Subquery) SQL {
-	hint := ""
-	if q.Search.Index != "" {
-		hint = " FORCE INDEX (" + d.Quote(q.Search.Index) + ")"
-	}
-	return q.exists(hint, " AND "+q.Outer+" IS NOT NULL")
+	return q.exists(d.forceIndex(q.Search.Index), " AND "+q.Outer+" IS NOT NULL")
 }
 
 // Duplicates groups by digest, because the server may compare only the start of a long value.
-func (mysql) Duplicates(text, table string) SQL {
-	return SQL{"SELECT MIN(", text, ") FROM ", table, " GROUP BY UNHEX(SHA2(", text, ", 256)) HAVING COUNT(*) > 1"}
+func (mysql) Duplicates(text string, from SQL) SQL {
+	return SQL{"SELECT MIN(", text, ") FROM ", from, " GROUP BY UNHEX(SHA2(", text, ", 256)) HAVING COUNT(*) > 1"}
 }
 
 func (mysql) Rows(columns []Values) SQL { return valuesList(columns) }
@@ -249,4 +199,28 @@ func (s keySet) choose(values Values) clause.Expression {
 	return SQL{"CASE", Join(len(s.tuples), "", func(i int) SQL {
 		return SQL{" WHEN ", Equal(s.columns, s.tuples[i]), " THEN ", Arg{values.Each[i]}}
 	}), " END"}
+}
+
+func (mysql) Microseconds(column string, c Column) string {
+	if strings.HasPrefix(c.Type, "timestamp") { // which reads in the connection's zone
+		return "CAST(UNIX_TIMESTAMP(" + column + ") * 1000000 AS SIGNED)"
+	}
+	return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', " + column + ")"
+}
+
+func (mysql) Repeat(expression, alias string, n int) SQL {
+	return selectRepeatedly(expression, alias, n)
+}
+
+// SendInPieces adds parameters that do nothing. The driver gives each parameter an equal share of 64 MB, which
+// is more than some servers take, and sends any that is over its share in packets of its own.
+func (mysql) SendInPieces(value any) any {
+	const padding = 1024
+	return SQL{"IF(COALESCE(", BindAll(make([]any, padding)), ") IS NULL, ", Arg{value}, ", NULL)"}
+}
+
+func (mysql) DeferredViolations() SQL { return nil }
+
+func (mysql) CountAsMicroseconds(column string, unit time.Duration) string {
+	return scaleCount(column, unit, " DIV ")
 }

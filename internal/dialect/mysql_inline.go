@@ -7,6 +7,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxInlinedBytes keeps a statement whose quotes have doubled inside MariaDB's default packet limit of 16 MB.
+const maxInlinedBytes = 8 << 20
+
 // Inline saves the round trip in which the driver prepares every statement that has arguments. Unlike a
 // statement cache it leaves nothing on the server, so it is safe behind a pooler and with any number of
 // connections. It takes only values whose literal means the same in every SQL mode and character set.
@@ -19,6 +22,9 @@ func (d mysql) Inline(query string, args []any) (string, bool) {
 		before, after, _ := strings.Cut(query, "?")
 		var ok bool
 		if b, ok = d.appendLiteral(append(b, before...), arg); !ok {
+			return "", false
+		}
+		if len(b) > maxInlinedBytes {
 			return "", false
 		}
 		query = after

@@ -1,32 +1,36 @@
 package dialect
 
 import (
+	"cmp"
 	"database/sql"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 type postgres struct{ standard }
 
 func (postgres) Traits() Traits {
-	return Traits{MaxParams: 65535, CountsInserts: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true, StoreTime: roundMicroseconds}
+	return Traits{MaxParams: 65535, CountsInserts: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true}
 }
 
+// LockClause takes the lock that an UPDATE does, which lets others insert rows that refer to the locked one.
 func (postgres) LockClause(lock Lock) string {
-	if lock == ForUpdate {
-		return " FOR UPDATE"
+	switch lock {
+	case ForUpdate:
+		return " FOR NO KEY UPDATE"
+	case SkipLocked:
+		return " FOR NO KEY UPDATE SKIP LOCKED"
+	default:
+		return ""
 	}
-	return ""
 }
 
 func (postgres) Isolation(kind Isolation) sql.IsolationLevel {
 	if kind == Snapshot {
 		return sql.LevelRepeatableRead
 	}
-	return sql.LevelDefault
+	return sql.LevelReadCommitted
 }
 
 func (postgres) TakeWriteLock(string) SQL { return nil }
@@ -39,59 +43,6 @@ func (postgres) ContentionAdvice() string { return "" }
 func (postgres) Page(size int) string { return " LIMIT (SELECT " + strconv.Itoa(size) + ")" }
 
 func (postgres) BindUnplanned(value any) SQL { return SQL{Arg{value}} }
-
-// roundMicroseconds drops what the driver does not send, then rounds as the server does.
-func roundMicroseconds(t time.Time, precision time.Duration) time.Time {
-	return t.Truncate(time.Microsecond).Round(precision)
-}
-
-func (postgres) Classify(err error) Failure {
-	var server interface{ SQLState() string }
-	if !errors.As(err, &server) {
-		return OtherFailure
-	}
-	switch state := server.SQLState(); state {
-	case "40001", "40P01":
-		return Contention
-	case "42601", "42703", "42P01", "25006": // syntax, no such column, no such table, read only
-		return Blameless
-	case "55P03", "57014": // lock timeout, statement timeout
-		return Blameless
-	}
-	return OtherFailure
-}
-
-func (d postgres) Columns(tag int, table Name) SQL {
-	return SQL{
-		"SELECT ", strconv.Itoa(tag), `, a.attnum, a.attname::text,
-		format_type(b.oid, greatest(a.atttypmod, t.typtypmod)), format_type(b.oid, -1),
-		coalesce(nullif(a.attcollation, 0)::regcollation::text, ''),
-		coalesce(array_position(i.indkey::int2[], a.attnum) + 1, 0),
-		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary),
-		c.relkind <> 'r' OR c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal), ''
-		FROM pg_attribute a
-		JOIN pg_class c ON c.oid = a.attrelid
-		JOIN pg_type t ON t.oid = a.atttypid
-		JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
-		LEFT JOIN pg_index i ON i.indrelid = a.attrelid AND i.indisprimary
-		WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attrelid = to_regclass(`, Arg{table.Quoted(d)}, ")",
-	}
-}
-
-var postgresFamilies = map[string]Family{
-	"boolean": Bool, "smallint": Integer, "integer": Integer, "bigint": Integer, "numeric": Decimal,
-	"real": Float32, "double precision": Float64, "text": Text, "character varying": Text, "citext": Text,
-	"bpchar": PaddedText, "uuid": UUID, "bytea": Bytes, "json": JSON, "jsonb": JSON, "date": WallDate,
-	"timestamp with time zone": Instant, "timestamp without time zone": WallClock,
-}
-
-func (postgres) Describe(c *Column) {
-	c.Family = postgresFamilies[c.Cast]
-	_, c.Scale = splitType(c.Type)
-	if c.Scale < 0 && (c.Family == Instant || c.Family == WallClock) {
-		c.Scale = 6
-	}
-}
 
 func (postgres) ToText(column string, part KeyPart) string {
 	switch {
@@ -121,8 +72,8 @@ func (d postgres) FromText(text string, part KeyPart) string {
 	case part.Family == UUID && part.Hex:
 		return when(matches("[0-9a-f]{32}"), text+"::uuid")
 	case part.Family == UUID:
-		shaped := text + " LIKE '________-____-____-____-____________'"
-		return when(shaped+" AND translate("+text+", '0123456789abcdef', '') = '----'", text+"::uuid")
+		shaped := text + " LIKE '" + uuidShape + "'"
+		return when(shaped+" AND translate("+text+", '0123456789abcdefABCDEF', '') = '----'", text+"::uuid")
 	case part.Hex:
 		bytes := when(matches("[0-9a-f]+")+" AND octet_length("+text+") % 2 = 0", "decode("+text+", 'hex')")
 		if part.Family == Bytes {
@@ -134,7 +85,7 @@ func (d postgres) FromText(text string, part KeyPart) string {
 	case part.Family == Other:
 		text = "nullif(" + text + ", '')" // an enum has no empty label
 	}
-	return d.Collate(text+"::"+part.Cast, part.Column)
+	return d.Collate(text+"::"+cmp.Or(part.Cast, part.Type), part.Column)
 }
 
 func (d postgres) Pack(texts []string) string {
@@ -220,3 +171,13 @@ func (postgres) Update(t *Table, key, set []Values) []SQL {
 	}
 	return statements
 }
+
+func (postgres) Microseconds(column string, _ Column) string {
+	return "CASE WHEN isfinite(" + column + ") THEN (date_part('epoch', " + column + ") * 1000000)::bigint END"
+}
+
+func (postgres) Repeat(expression, alias string, n int) SQL {
+	return SQL{"SELECT ", expression, " AS ", alias, " FROM generate_series(1, ", strconv.Itoa(n), ")"}
+}
+
+func (postgres) DeferredViolations() SQL { return SQL{"SET CONSTRAINTS ALL IMMEDIATE"} }

@@ -90,3 +90,8 @@ func quoteWith(mark, name string) string {
 func Unestimated(condition SQL) SQL {
 	return SQL{"CASE WHEN ", condition, " THEN true ELSE false END"}
 }
+
+// selectRepeatedly is [Writes.Repeat] in standard SQL.
+func selectRepeatedly(expression, alias string, n int) SQL {
+	return SQL{Join(n, " UNION ALL ", func(int) SQL { return SQL{"SELECT ", expression, " AS ", alias} })}
+}

@@ -13,7 +13,7 @@ type sqlite struct{ standard }
 
 func (sqlite) Traits() Traits {
 	return Traits{
-		MaxParams: 32766, SingleWriter: true, Untyped: true, CacheStatements: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true,
+		MaxParams: 32766, SingleWriter: true, CacheStatements: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true,
 	}
 }
 
@@ -33,52 +33,6 @@ func (sqlite) BindUnplanned(value any) SQL { return SQL{"+", Arg{value}} }
 
 // Quote uses backticks, because SQLite takes a double-quoted name that it does not know for a string.
 func (sqlite) Quote(name string) string { return quoteWith("`", name) }
-
-func (sqlite) Classify(err error) Failure {
-	switch code, _ := errorCode(err, "sqlite", "Code"); code & 0xff {
-	case 5, 6: // BUSY, LOCKED
-		return Contention
-	case 8, 10, 13: // READONLY, IOERR, FULL
-		return Blameless
-	}
-	return OtherFailure
-}
-
-func (d sqlite) Columns(tag int, table Name) SQL {
-	args, master := SQL{Arg{table.Table}}, Name{table.Schema, "sqlite_master"}.Quoted(d)
-	if table.Schema != "" {
-		args = append(args, ", ", Arg{table.Schema})
-	}
-	return SQL{
-		"SELECT ", strconv.Itoa(tag), ", cid, name, type, '', '', pk, EXISTS (SELECT 1 FROM pragma_index_list(", args,
-		") WHERE `unique` AND origin <> 'pk'), EXISTS (SELECT 1 FROM ", master,
-		" s WHERE s.type = 'trigger' AND tbl_name = ", Arg{table.Table}, " COLLATE NOCASE), '' FROM pragma_table_xinfo(", args, ")",
-	}
-}
-
-// Describe goes by the words in the declared type, as SQLite does. No column rounds what it is given.
-func (sqlite) Describe(c *Column) {
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(c.Type, word) })
-	}
-	c.Family, c.Scale = Other, -1
-	switch {
-	case has("int"):
-		c.Family = Integer
-	case has("char", "clob", "text", "uuid"):
-		c.Family = Text
-	case has("blob", "binary", "bytea"):
-		c.Family = Bytes
-	case has("real", "float", "double"):
-		c.Family = Float64
-	case has("json"):
-		c.Family = JSON
-	case has("date", "time"):
-		c.Family = Instant
-	case has("decimal", "numeric"):
-		c.Family = Decimal
-	}
-}
 
 func (sqlite) ToText(column string, part KeyPart) string {
 	if part.Hex {
@@ -159,3 +113,15 @@ func (sqlite) Update(t *Table, key, set []Values) []SQL {
 	r := newRelation(slices.Concat(key, set), len(key))
 	return []SQL{r.updateFrom(t, set, SQL{"(", valuesList(r.varying), ") AS ", sourceAlias})}
 }
+
+// Microseconds reads the fraction from the text, since SQLite's own functions keep only milliseconds.
+func (sqlite) Microseconds(column string, _ Column) string {
+	return strings.ReplaceAll("(strftime('%s', substr(#, 1, 19) || ltrim(substr(#, 20), '.0123456789')) * 1000000 + "+
+		"CASE substr(#, 20, 1) WHEN '.' THEN CAST(substr(#, 20, 7) * 1000000 + 0.5 AS INTEGER) ELSE 0 END)", "#", column)
+}
+
+func (sqlite) Repeat(expression, alias string, n int) SQL {
+	return selectRepeatedly(expression, alias, n)
+}
+
+func (sqlite) DeferredViolations() SQL { return SQL{"PRAGMA foreign_key_check"} }

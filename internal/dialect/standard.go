@@ -1,5 +1,7 @@
 package dialect
 
+import "time"
+
 // standard holds the SQL that PostgreSQL and SQLite share.
 type standard struct{}
 
@@ -9,8 +11,8 @@ func (standard) Quote(name string) string { return quoteWith(`"`, name) }
 
 func (standard) Inline(string, []any) (string, bool) { return "", false }
 
-func (standard) Duplicates(text, table string) SQL {
-	return SQL{"SELECT ", text, " FROM ", table, " GROUP BY 1 HAVING COUNT(*) > 1"}
+func (standard) Duplicates(text string, from SQL) SQL {
+	return SQL{"SELECT ", text, " FROM ", from, " GROUP BY 1 HAVING COUNT(*) > 1"}
 }
 
 func (standard) InsertNewMappings(insert SQL) SQL { return SQL{insert, onMappingConflict + "NOTHING"} }
@@ -23,4 +25,10 @@ func (standard) KeyStep() SQL { return SQL{"SELECT 1"} }
 
 func (standard) MarkWritten(t *Table, key []Values, c Column) SQL {
 	return SQL{"UPDATE ", t.Name, " SET ", c.Quoted, " = ", c.Quoted, " WHERE ", newKeySet(t, key).condition()}
+}
+
+func (standard) SendInPieces(value any) any { return value }
+
+func (standard) CountAsMicroseconds(column string, unit time.Duration) string {
+	return scaleCount(column, unit, " / ")
 }

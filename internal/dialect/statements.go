@@ -22,8 +22,8 @@ type Reads interface {
 	Page(size int) string
 	// BindUnplanned binds a value that the planner is not to look at, lest it plan again for each value.
 	BindUnplanned(value any) SQL
-	// Duplicates is a query for the values of an expression that more than one row of a table has.
-	Duplicates(text, table string) SQL
+	// Duplicates is a query for the values of an expression that more than one of some rows has.
+	Duplicates(text string, from SQL) SQL
 }
 
 // A Probe asks for the mappings in which Column is one of Values. They are locked in the order given.
@@ -31,7 +31,7 @@ type Probe struct {
 	Select, Table, Column string
 	Values                []string
 	Where                 SQL
-	Primary               bool   // Column and Where make up the primary key
+	Index                 string // on InnoDB, the one to use, or ""
 	Lock                  string // from [Locks.LockClause]
 }
 
@@ -72,6 +72,13 @@ type Writes interface {
 	// InsertNewMappings turns an INSERT of mappings into one that leaves out those that exist, or else fails
 	// as a [Duplicate].
 	InsertNewMappings(insert SQL) SQL
+	// Repeat is a query that evaluates an expression n times.
+	Repeat(expression, alias string, n int) SQL
+	// SendInPieces returns, for a value of a row that is too large for one packet, the one to bind in its place.
+	SendInPieces(value any) any
+	// DeferredViolations is a query that fails, or else has a row for each, if deferred constraints are broken.
+	// It is nil if the database has none. Roll it back to a savepoint.
+	DeferredViolations() SQL
 	// KeyStep is a query for the distance between the keys that one INSERT generates.
 	KeyStep() SQL
 }

@@ -140,3 +140,18 @@ func Plain(value any) any {
 	}
 	return value
 }
+
+// Bindable returns the value to bind for a column. In some modes pgx sends every time as UTC, which would
+// change one that is stored without its zone.
+func (c *Column) Bindable(value any) any {
+	if t, ok := value.(time.Time); ok && (c.Family == WallClock || c.Family == WallDate) {
+		return WallTime(t)
+	}
+	return value
+}
+
+// WallTime returns the time in UTC at which a clock shows what t does.
+func WallTime(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.Add(time.Duration(offset) * time.Second).UTC()
+}

@@ -3,6 +3,8 @@ package mapping
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
@@ -18,14 +20,16 @@ const catalogTTL = time.Minute
 type description struct {
 	shape      *table.Shape
 	internalID dialect.Column
+	unaltered  dialect.SQL // see [dialect.Catalog.Unaltered]
 
 	expires       time.Time
 	schemaChanges uint64
+	doubted       atomic.Bool
 }
 
-// isCurrent reports whether the time is not up, and no DDL has run on the handle.
+// isCurrent reports whether the time is not up, no DDL has run on the handle, and no call has found it wrong.
 func (d *description) isCurrent(c *conn.Conn) bool {
-	return d.schemaChanges == c.SchemaChanges() && time.Now().Before(d.expires)
+	return d != nil && !d.doubted.Load() && d.schemaChanges == c.SchemaChanges() && time.Now().Before(d.expires)
 }
 
 // Model describes a struct type, without asking the database.
@@ -50,13 +54,24 @@ func (s *Store) ModelOf(c *conn.Conn, value any) (*model.Model, error) {
 	return s.Model(c, t)
 }
 
-// describeModel asks the database on first use, and then when the answer is no longer current.
-func (s *Store) describeModel(c *conn.Conn, m *model.Model) (*description, error) {
+// lastDescription returns the latest description of a model's table, or nil.
+func (s *Store) lastDescription(m *model.Model) *description {
 	cached, _ := s.descriptions.Load(m)
-	if d, ok := cached.(*description); ok && d.isCurrent(c) {
-		return d, nil
-	}
-	d, err := s.describe(c, m.Table, func(columns table.Columns) (*table.Shape, error) { return table.NewShape(c, m, columns) })
+	d, _ := cached.(*description)
+	return d
+}
+
+// describeModel asks the database about a model's table. If that is as one of the earlier descriptions has
+// it, it keeps their Shape, with what calls have found out.
+func (s *Store) describeModel(c *conn.Conn, m *model.Model, earlier ...*description) (*description, error) {
+	d, err := s.describe(c, m.Table, func(source table.Source) (*table.Shape, error) {
+		for _, d := range earlier {
+			if d != nil && slices.Equal(d.shape.Columns(), source.Columns) {
+				return d.shape, nil
+			}
+		}
+		return table.NewShape(c, source, m)
+	})
 	if err == nil {
 		s.descriptions.Store(m, d)
 	}
@@ -64,19 +79,38 @@ func (s *Store) describeModel(c *conn.Conn, m *model.Model) (*description, error
 }
 
 // describe reads a table's columns and, in the same statement, checks the plugin's own.
-func (s *Store) describe(c *conn.Conn, name dialect.Name, newShape func(table.Columns) (*table.Shape, error)) (*description, error) {
+func (s *Store) describe(c *conn.Conn, name dialect.Name, newShape func(table.Source) (*table.Shape, error)) (*description, error) {
 	d := &description{expires: time.Now().Add(catalogTTL), schemaChanges: c.SchemaChanges()}
-	tables, err := table.ReadColumns(c, s.Mappings, name, s.Integrations)
+	tables, err := table.ReadColumns(c, s.Mappings, s.Integrations, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkFormat(c, tables[0], tables[2]); err != nil {
+	mappings, columns := tables[0], tables[2]
+	if err := s.checkFormat(c, mappings, tables[1]); err != nil {
 		return nil, err
 	}
-	if len(tables[1]) == 0 {
+	if len(columns) == 0 {
 		return nil, fmt.Errorf("%w: the table %q does not exist", model.ErrInvalidModel, name)
 	}
-	d.internalID, _ = tables[0].Find("internal_id")
-	d.shape, err = newShape(tables[1])
+	d.internalID, _ = mappings.Find("internal_id")
+	d.unaltered = c.Dialect.Unaltered(name, columns)
+	d.shape, err = newShape(table.Source{Name: name, Columns: columns, Reread: func(c *conn.Conn) (table.Columns, error) {
+		tables, err := table.ReadColumns(c, s.Mappings, name)
+		return tables[1], err
+	}})
 	return d, err
+}
+
+// Doubt makes the next call ask the database again about the scope's table and its integration.
+func (s *Scope) Doubt() { s.described.doubted.Store(true) }
+
+// WasAltered reports whether the scope's table, or the mapping table's index, is no longer as it was described.
+// It is for a call that has failed and rolled back.
+func (s *Scope) WasAltered() bool {
+	tables, err := table.ReadColumns(s.conn, s.store.Mappings, s.Table.Name())
+	if err != nil {
+		return false
+	}
+	internalID, _ := tables[0].Find("internal_id")
+	return internalID != s.described.internalID || !slices.Equal(tables[1], s.Table.Columns())
 }

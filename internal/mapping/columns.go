@@ -107,13 +107,16 @@ func newMappingTable(d dialect.Dialect, name dialect.Name) dialect.Table {
 	return dialect.NewTable(d, name, key, true)
 }
 
-// The select list that a [reader] scans. Its names are ones that no condition of a user's will use.
+// The select lists that a [reader] scans; a look-up needs only the first columns. Their names are ones that
+// no condition of a user's will use.
 const (
-	readColumns = "external_id AS _integrations_id, internal_id AS " + dialect.KeyAlias + ", row_created_at AS _integrations_created," +
-		" CASE WHEN tombstoned_at IS NOT NULL THEN COALESCE(tombstone_reason, '" + reasonDeleted + "') END AS _integrations_reason," +
-		" merged_into AS _integrations_into, version AS _integrations_version, patches AS _integrations_patches, sweep AS _integrations_sweep"
-	readAliases = "_integrations_id," + dialect.KeyAlias + ",_integrations_created,_integrations_reason," +
-		"_integrations_into,_integrations_version,_integrations_patches,_integrations_sweep"
+	lookUpColumns = "external_id AS _integrations_id, internal_id AS " + dialect.KeyAlias + ", row_created_at AS _integrations_created," +
+		" CASE WHEN tombstoned_at IS NOT NULL THEN merged_into END AS _integrations_into"
+	lookUpAliases = "_integrations_id," + dialect.KeyAlias + ",_integrations_created,_integrations_into"
+
+	readColumns = lookUpColumns + ", CASE WHEN tombstoned_at IS NOT NULL THEN COALESCE(tombstone_reason, '" + reasonDeleted + "') END" +
+		" AS _integrations_reason, version AS _integrations_version, patches AS _integrations_patches, sweep AS _integrations_sweep"
+	readAliases = lookUpAliases + ",_integrations_reason,_integrations_version,_integrations_patches,_integrations_sweep"
 )
 
 // A reader scans readColumns.
@@ -123,16 +126,18 @@ type reader struct {
 }
 
 func (r *reader) dest() []any {
-	return []any{&r.id, &r.key, &r.created, &r.reason, &r.into, &r.version, &r.patches, &r.sweep}
+	return []any{&r.id, &r.key, &r.created, &r.into, &r.reason, &r.version, &r.patches, &r.sweep}
 }
+
+func (r *reader) lookUpDest() []any { return r.dest()[:4] }
 
 // mapping returns the mapping of the row just scanned.
 func (r *reader) mapping() Mapping {
 	m := Mapping{Key: r.key.String, RowCreatedAt: r.created.Int64, Version: r.version.Int64, Patches: r.patches.String, Sweep: r.sweep.Int64}
 	switch r.reason.String {
-	case "", reasonLost:
-	case reasonMerged:
+	case "", reasonMerged:
 		m.MergedInto = r.into.String
+	case reasonLost:
 	default:
 		m.Tombstone, m.Unlisted = true, r.reason.String == reasonUnlisted
 	}

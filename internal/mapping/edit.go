@@ -7,6 +7,7 @@ import (
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
 )
 
 // A Locking is a way to lock some external IDs. Whichever is chosen, a race for an ID has one winner.
@@ -58,36 +59,67 @@ func (s *Scope) LockWithRows(entries Entries, how Locking) error {
 		if err := s.readWithRows(entries, dialect.ForUpdate); err != nil || entries[0].Row != nil {
 			return err
 		}
-		*entries[0], how = Entry{ExternalID: entries[0].ExternalID}, LockAny
+		*entries[0] = Entry{ExternalID: entries[0].ExternalID}
 	}
 	if err := s.lock(entries, how); err != nil {
 		return err
 	}
-	var keys []string
+	var keys, missing []string
 	for _, e := range entries {
 		if e.Key != "" {
 			keys = append(keys, e.Key)
 		}
 	}
-	rows, err := s.Table.LockRows(keys)
-	for _, e := range entries {
-		e.Row = rows[e.Key]
-	}
-	if err != nil || s.Table.Model == nil {
+	rows, err := s.Table.ReadRows(keys, dialect.ForUpdate)
+	if err != nil {
 		return err
 	}
-	return s.Table.CheckGone(slices.DeleteFunc(keys, func(key string) bool { return rows[key] != nil }))
+	for _, e := range entries {
+		if row := rows.Get(e.Key); row != nil {
+			s.attach(e, row)
+		} else if e.Key != "" {
+			missing = append(missing, e.Key)
+		}
+	}
+	hidden, err := s.Table.Hidden(missing)
+	for _, e := range entries {
+		if hidden[e.Key] {
+			e.Fault = s.Table.HiddenError(e.Key)
+		}
+	}
+	return err
 }
 
-func (s *Scope) lock(entries Entries, how Locking) error {
+// attach gives an entry the row that has its key, unless that is a later one than it was mapped to.
+func (s *Scope) attach(e *Entry, row *model.Row) {
+	if s.Table.Creation.IsLater(row, e.RowCreatedAt) {
+		e.Fault = fmt.Errorf("%w: %s %q was made after the row of external ID %.60q; claim the right row with MapExternalID, or call UnmapExternalID",
+			ErrRowReplaced, s.Type, e.Key, e.ExternalID)
+		return
+	}
+	e.Row, e.Key = row, row.Key
+}
+
+func (s *Scope) lock(entries Entries, how Locking) (err error) {
 	switch {
 	case how == ClaimLast:
 		return nil
 	case s.conn.Traits.SingleWriter: // the transaction has the only lock there is
-		return s.Read(entries)
+		err = s.Read(entries)
 	case how == ClaimNew:
 		return s.insertNew(entries)
+	default:
+		err = s.lockInChunks(entries, how)
 	}
+	// Mappings may have gone with their integration since the call first read them.
+	if err == nil && s.sawMappings && slices.ContainsFunc(entries, func(e *Entry) bool { return e.IsVacant() }) {
+		s.sawMappings = false
+		return s.checkIntegrationExists()
+	}
+	return err
+}
+
+func (s *Scope) lockInChunks(entries Entries, how Locking) error {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
 		if how == LockExisting {
 			if err := s.read(chunk, dialect.ForUpdate); err != nil {

@@ -23,9 +23,12 @@ type Mapping struct {
 	MergedInto string
 }
 
+// IsFree reports whether the ID has no row, and is neither deleted nor merged.
+func (m Mapping) IsFree() bool { return m.Key == "" && !m.Tombstone && m.MergedInto == "" }
+
 // IsVacant reports whether there is no mapping.
 func (m Mapping) IsVacant() bool {
-	return m.Key == "" && !m.Tombstone && m.Version == 0 && m.MergedInto == ""
+	return m.IsFree() && m.Version == 0
 }
 
 // IsLive reports whether the mapping points at a row, be that row there or not.
@@ -36,6 +39,9 @@ type Entry struct {
 	ExternalID string
 	Mapping
 	Row *model.Row // nil if there is none; shared by the entries that point at one row
+	// Fault is why the mapping's key must not be taken for a row that is gone: the row may only be hidden, or
+	// another has its key. Row is then nil.
+	Fault error
 	// Touched has the mapping saved even if it is as it was, so that a rival with an older snapshot notices.
 	Touched bool
 
@@ -48,11 +54,17 @@ func (e *Entry) Exists() bool { return e.exists }
 
 // Point makes row the entry's. Other entries that point at the same row see its new state.
 func (e *Entry) Point(row *model.Row) {
+	if e.Row == nil || row.CreatedAt != 0 { // a model with no creation time leaves that of a fuller one alone
+		e.RowCreatedAt = row.CreatedAt
+	}
 	if e.Row == nil {
 		e.Row = row
 	}
-	*e.Row, e.Key = *row, row.Key
+	*e.Row, e.Key, e.Fault = *row, row.Key, nil
 }
+
+// LetGo makes the mapping forget its row, whose key another row may come to have.
+func (e *Entry) LetGo() { e.Key, e.RowCreatedAt, e.Sweep, e.Row, e.Fault = "", 0, 0, nil, nil }
 
 // Entries are sorted by external ID, so that every transaction takes its locks in the same order.
 type Entries []*Entry

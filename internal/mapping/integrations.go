@@ -1,10 +1,14 @@
 package mapping
 
 import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
 	"fmt"
-	"slices"
-
-	"gorm.io/gorm"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"reflect"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -13,40 +17,93 @@ import (
 // ErrUnsavedIntegration is the error for a nil or zero integration.
 var ErrUnsavedIntegration = fmt.Errorf("%w: it is nil or unsaved; get one from FindOrCreate", ErrInvalidIntegration)
 
-// DeleteIntegrations runs a DELETE on the integrations table and, in the same transaction, deletes the
-// mappings of the integrations that went. Comparing the IDs before and after serves any form of DELETE.
-func DeleteIntegrations(c *conn.Conn, run func(tx gorm.ConnPool) error) error {
-	s := StoreOf(c.Config())
-	return WriteTx(c, dialect.ReadCommitted, func() error {
-		before, err := s.integrationIDs(c)
-		if err != nil {
-			return err
-		}
-		if err := run(c.Statement().Statement.ConnPool); err != nil {
-			return err
-		}
-		after, err := s.integrationIDs(c)
-		if err != nil {
-			return err
-		}
-		gone := slices.DeleteFunc(before, func(id uint64) bool {
-			_, kept := slices.BinarySearch(after, id)
-			return kept
-		})
-		for chunk := range slices.Chunk(gone, conn.ChunkSize) {
-			if _, err := c.Exec(dialect.SQL{"DELETE FROM ", s.mappings.Name, " WHERE integration_id IN (", dialect.BindAll(chunk), ")"}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+// A storedIntegration is a row of the integrations table.
+type storedIntegration struct {
+	Identity
+	models   RecordedModels
+	revision int64 // a random number that changes with models, and so is unlike that of any other integration
+	meets    bool  // the condition that it was read with
 }
 
-func (s *Store) integrationIDs(c *conn.Conn) (ids []uint64, err error) {
-	var id uint64
-	err = c.Query(dialect.SQL{"SELECT id FROM ", s.Integrations.Quoted(c.Dialect), " ORDER BY id", c.LockClause(dialect.Latest)}, func() error {
-		ids = append(ids, id)
+// readIntegrations returns the integrations that a WHERE clause finds, with the value of a condition.
+func (s *Store) readIntegrations(c *conn.Conn, where, condition dialect.SQL, lock dialect.Lock) (all []*storedIntegration, err error) {
+	var (
+		row       storedIntegration
+		createdAt sql.NullTime
+		models    sql.NullString
+		revision  sql.NullInt64
+	)
+	err = c.Query(dialect.SQL{
+		"SELECT id, provider, name, created_at, models, models_revision, COALESCE(", condition, ", false) FROM ", s.Integrations.Quoted(c.Dialect),
+		" WHERE ", where, " ORDER BY id", c.LockClause(lock),
+	}, func() error {
+		found := row
+		found.models, found.revision = RecordedModels{}, revision.Int64
+		found.Identity = NewIdentity(row.ID, row.Provider, row.Name, createdAt.Time)
+		all = append(all, &found)
+		if err := json.Unmarshal([]byte(cmp.Or(models.String, "{}")), &found.models); err != nil || found.models == nil {
+			return fmt.Errorf("%w: the column models of integration %d is not the plugin's JSON; set it to NULL", ErrInvalidIntegration, row.ID)
+		}
 		return nil
-	}, &id)
-	return ids, err
+	}, &row.ID, &row.Provider, &row.Name, &createdAt, &models, &revision, &row.meets)
+	return all, err
 }
+
+var always = dialect.SQL{"true"}
+
+// readIntegration returns a caller's integration as it is stored, or nil if there is none with its ID.
+func (s *Store) readIntegration(c *conn.Conn, in Identity, condition dialect.SQL) (*storedIntegration, error) {
+	where := dialect.SQL{"id = ", dialect.Bind(in.ID)}
+	found, err := s.readIntegrations(c, where, condition, dialect.NoLock)
+	if err == nil && len(found) == 0 && c.IsWriting() && c.LockClause(dialect.Latest) != "" { // it may be newer than the snapshot
+		found, err = s.readIntegrations(c, where, condition, dialect.Latest)
+	}
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	if !in.is(found[0].Identity) {
+		return nil, fmt.Errorf("%w: %q of %q is from another database, or an earlier one; here integration %d is %q of %q. Get one from FindOrCreate",
+			ErrInvalidIntegration, in.Name, in.Provider, in.ID, found[0].Name, found[0].Provider)
+	}
+	return found[0], nil
+}
+
+// RecordsByIntegration returns the recorded models of every integration.
+func RecordsByIntegration(c *conn.Conn) (map[uint64]RecordedModels, error) {
+	all, err := StoreOf(c.Config()).readIntegrations(c, always, always, dialect.NoLock)
+	records := make(map[uint64]RecordedModels, len(all))
+	for _, in := range all {
+		records[in.ID] = in.models
+	}
+	return records, err
+}
+
+// EditRecords locks the recorded models of the scope's integration in a transaction, lets edit change them,
+// and saves them. It returns their revision, or 0 if it found no integration to lock.
+func (s *Scope) EditRecords(lock dialect.Lock, edit func(RecordedModels) error) (revision int64, err error) {
+	where := dialect.SQL{"id = ", dialect.Bind(s.IntegrationID)}
+	found, err := s.store.readIntegrations(s.conn, where, always, lock)
+	if err != nil || len(found) == 0 {
+		return 0, err
+	}
+	models := maps.Clone(found[0].models)
+	if err := edit(models); err != nil {
+		return 0, err
+	}
+	if reflect.DeepEqual(models, found[0].models) && found[0].revision != 0 {
+		return found[0].revision, nil
+	}
+	encoded, err := json.Marshal(models)
+	if err != nil {
+		return 0, err
+	}
+	revision = NewToken()
+	_, err = s.conn.Exec(dialect.SQL{
+		"UPDATE ", s.store.Integrations.Quoted(s.conn.Dialect), " SET models = ", dialect.Bind(string(encoded)),
+		", models_revision = ", dialect.Bind(revision), " WHERE ", where,
+	})
+	return revision, err
+}
+
+// NewToken returns a positive number that no other process will pick.
+func NewToken() int64 { return 1 + rand.Int64N(math.MaxInt64) } //nolint:gosec // It is no secret.

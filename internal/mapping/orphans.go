@@ -1,6 +1,8 @@
 package mapping
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"iter"
 	"slices"
 	"strings"
@@ -12,7 +14,7 @@ import (
 
 // Orphans walks the live rows that the scope has not mapped.
 func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
-	candidates := s.Table.WalkKeys(s.notMapped())
+	candidates := s.Table.WalkKeys(dialect.SQL{"NOT ", s.IsMapped()})
 	if len(s.Table.SQL.Key) == 1 {
 		return candidates
 	}
@@ -27,7 +29,7 @@ func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
 			}
 			var mapped map[string][]string
 			if err == nil {
-				mapped, err = s.ExternalIDs(doubtful, false)
+				mapped, err = s.ExternalIDs(doubtful, dialect.NoLock)
 			}
 			if !yield(slices.DeleteFunc(page, func(row table.KeyTime) bool { return mapped[row.Key] != nil }), err) || err != nil {
 				return
@@ -38,34 +40,30 @@ func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
 
 // LockUnmapped finds and locks the rows that could be adopted: for each of the tuples, the live rows that
 // hold it in fields and that the scope has not mapped.
-func (s *Scope) LockUnmapped(fields []*model.Field, tuples [][]any) ([][]*model.Row, error) {
-	matches, err := s.Table.LockMatches(fields, tuples, s.notMapped())
+func (s *Scope) LockUnmapped(fields []*model.Field, tuples [][]any) ([]table.Match, error) {
+	matches, err := s.Table.LockMatches(fields, tuples, dialect.SQL{"NOT ", s.IsMapped()})
 	if err != nil {
 		return nil, err
 	}
-	taken, err := s.ExternalIDs(model.Keys(slices.Concat(matches...)), true) // while the locks were awaited
-	for i, rows := range matches {
-		matches[i] = slices.DeleteFunc(rows, func(row *model.Row) bool { return taken[row.Key] != nil })
+	var keys []string
+	for _, match := range matches {
+		keys = append(keys, model.Keys(match.Rows)...)
+	}
+	taken, err := s.ExternalIDs(keys, dialect.Latest) // while the locks were awaited
+	for i, match := range matches {
+		free := slices.DeleteFunc(match.Rows, func(row *model.Row) bool { return taken[row.Key] != nil })
+		matches[i] = table.Match{Count: match.Count - len(match.Rows) + len(free), Rows: free}
 	}
 	return matches, err
 }
 
-// notMapped is the condition that no live mapping points at a row. The key becomes text, and not the
-// other way round, so that the index on internal_id is used and no digit is lost.
-func (s *Scope) notMapped() dialect.SQL {
-	const internalID = Alias + ".internal_id"
-	d, t := s.conn.Dialect, &s.Table.SQL
-	where := dialect.SQL{internalID + " = ", d.Collate(t.KeyText, s.described.internalID)}
-	if !t.IntegerKey() {
-		where = append(where, s.sameKey(internalID))
+// LockNames locks names, of any length, until the transaction ends, for every integration of the scope's
+// type. It claims them as the IDs of an integration that cannot exist, and gives them up at once.
+func (s *Scope) LockNames(names []string) error {
+	ids := make([]string, len(names))
+	for i, name := range names {
+		digest := sha256.Sum256([]byte(name))
+		ids[i] = hex.EncodeToString(digest[:16])
 	}
-	return dialect.SQL{"NOT ", d.Exists(dialect.Subquery{
-		From: s.store.mappings.Name + " AS " + Alias, Search: s.described.internalID, Outer: t.KeySQL[0],
-		Where: append(where, " AND ", s.liveMappings(Alias+".")),
-	})}
-}
-
-// sameKey adds the condition that text is a row's key byte for byte.
-func (s *Scope) sameKey(text string) string {
-	return " AND " + s.conn.Dialect.Exact(text) + " = " + s.conn.Dialect.Exact(s.Table.SQL.KeyText)
+	return s.Of(0).Edit(NewEntries(ids), LockAny, func() error { return nil })
 }

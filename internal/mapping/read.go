@@ -36,38 +36,87 @@ func (s *Scope) ReadWithRows(entries Entries) error {
 	return s.conn.Snapshot(func() error { return s.readWithRows(entries, dialect.NoLock) })
 }
 
+// readWithRows also reads soft-deleted rows. A mapping whose row a filter hides may look absent.
 func (s *Scope) readWithRows(entries Entries, lock dialect.Lock) error {
-	return s.join(entries, true, lock)
+	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
+		p := s.probe(chunk, readColumns, lock)
+		source := s.conn.Dialect.Find(p)
+		guarded := s.guard != nil && !s.checked
+		if guarded { // there is a result, if only an empty one, as long as the guard holds
+			source = dialect.SQL{
+				"SELECT m.* FROM ", s.store.Integrations.Quoted(s.conn.Dialect), " AS " + guardAlias + " LEFT JOIN (", source, ") AS m ON true WHERE ", s.guard,
+			}
+		}
+		from, suffix := s.conn.Dialect.JoinRows(source, &s.Table.SQL, true, p.Lock)
+		results, err := s.join(chunk, table.Selection{From: from, Suffix: dialect.SQL{suffix}, Deleted: true, Outer: true})
+		if err != nil {
+			return err
+		}
+		if guarded && results == 0 {
+			if err := s.checkGuard(); err != nil {
+				return err
+			}
+		}
+		s.checked = true
+	}
+	s.sawMappings = s.sawMappings || lock == dialect.NoLock && slices.ContainsFunc(entries, (*Entry).Exists)
+	return nil
 }
 
-// Resolve fills entries with their live rows, as the caller's conditions find them.
-func (s *Scope) Resolve(entries Entries) error { return s.join(entries, false, dialect.NoLock) }
+// checkGuard tells a guard that has failed from results that a filter has dropped.
+func (s *Scope) checkGuard() error {
+	holds, err := s.exists(dialect.SQL{s.store.Integrations.Quoted(s.conn.Dialect), " AS " + guardAlias + " WHERE ", s.guard})
+	if err == nil && !holds {
+		return table.ErrRunAgain
+	}
+	return err
+}
 
-func (s *Scope) join(entries Entries, deleted bool, lock dialect.Lock) error {
+// Resolve fills entries with their live rows, as the caller's conditions find them, or with their merges.
+func (s *Scope) Resolve(entries Entries) error {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
-		r := entryReader{entries: chunk}
-		q := table.RowQuery{Extra: dialect.SQL{"," + readAliases}, Dest: r.dest()}
-		p := s.probe(chunk, readColumns, lock)
-		q.Deleted = deleted
-		if !deleted {
-			p.Where = append(p.Where, " AND tombstoned_at IS NULL")
-		}
-		from, suffix := s.conn.Dialect.JoinRows(s.conn.Dialect.Find(p), &s.Table.SQL, deleted, p.Lock)
-		q.From, q.Suffix = from, dialect.SQL{suffix}
-		q.Keep = func(row *model.Row) (bool, error) {
-			e, err := r.entry()
-			// The database may have taken "7abc" for 7, or "a" for "A".
-			if err != nil || row == nil || row.Key != e.Key || e.Key == "" || e.Row != nil {
-				return false, err
-			}
-			e.Row = row
-			return true, nil
-		}
-		if err := s.Table.SelectRows(q); err != nil {
+		p := s.probe(chunk, lookUpColumns, dialect.NoLock)
+		p.Where = append(p.Where, " AND (tombstoned_at IS NULL OR tombstone_reason = '"+reasonMerged+"')")
+		source := s.conn.Dialect.Find(p)
+		q := table.Selection{Outer: true}
+		q.From, _ = s.conn.Dialect.JoinRows(source, &s.Table.SQL, true, "")
+		q.InnerFrom, _ = s.conn.Dialect.JoinRows(source, &s.Table.SQL, false, "")
+		if _, err := s.join(chunk, q); err != nil {
 			return err
+		}
+		if s.Table.DropsEmptyResults() { // and with them the merges, which have no row
+			if err := s.Read(chunk.where(func(e *Entry) bool { return !e.exists })); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// join fills entries from a selection of their mappings and rows, and returns the number of results.
+func (s *Scope) join(entries Entries, selection table.Selection) (results int, err error) {
+	r := entryReader{entries: entries}
+	q := table.RowQuery{Selection: selection, Extra: dialect.SQL{"," + readAliases}, Dest: r.dest()}
+	if !selection.Deleted {
+		q.Extra, q.Dest = dialect.SQL{"," + lookUpAliases}, r.lookUpDest()
+	}
+	q.Keep = func(row *model.Row) (bool, error) {
+		results++
+		if !r.id.Valid {
+			return false, nil
+		}
+		e, err := r.entry()
+		switch {
+		case err != nil || row == nil || e.Key == "" || !s.Table.SQL.IsKey(e.Key, row.Key):
+			return false, err
+		case e.Row != nil || e.Fault != nil:
+			return false, s.Table.CheckRepeated(row.Key)
+		}
+		s.attach(e, row)
+		return e.Row != nil, nil
+	}
+	err = s.Table.SelectRows(q)
+	return results, err
 }
 
 func (s *Scope) probe(entries Entries, selectList string, lock dialect.Lock) dialect.Probe {
@@ -77,7 +126,7 @@ func (s *Scope) probe(entries Entries, selectList string, lock dialect.Lock) dia
 	}
 	d := s.conn.Dialect
 	return dialect.Probe{
-		Select: selectList, Table: s.store.mappings.Name, Column: "external_id", Values: ids, Primary: true, Lock: s.conn.LockClause(lock),
+		Select: selectList, Table: s.store.mappings.Name, Column: "external_id", Values: ids, Index: "PRIMARY", Lock: s.conn.LockClause(lock),
 		Where: dialect.SQL{"integration_id = ", d.BindUnplanned(s.IntegrationID), " AND internal_type = ", d.BindUnplanned(s.Type)},
 	}
 }

@@ -2,7 +2,7 @@ package mapping
 
 import (
 	"github.com/gorm-integrations/integrations/internal/conn"
-	"github.com/gorm-integrations/integrations/internal/model"
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/table"
 )
 
@@ -15,16 +15,14 @@ type Scope struct {
 	store     *Store
 	conn      *conn.Conn
 	described *description
-}
-
-// Bind returns the scope of an integration and a model.
-func Bind(c *conn.Conn, integrationID uint64, m *model.Model) (*Scope, error) {
-	s := StoreOf(c.Config())
-	d, err := s.describeModel(c, m)
-	if err != nil {
-		return nil, err
-	}
-	return s.newScope(c, integrationID, d), nil
+	// guard is the condition on the integrations table that the scope is as it was when it was bound. It is nil
+	// if this call bound it afresh.
+	guard       dialect.SQL
+	checked     bool // see [Scope.Check]
+	sawMappings bool // in a read without locks
+	// strangers are, in a scope of any integration, those whose keys mean the rows of another table.
+	strangers  []uint64
+	unrecorded bool // the table is known by name, and no record vouches for its key
 }
 
 func (s *Store) newScope(c *conn.Conn, integrationID uint64, d *description) *Scope {
@@ -34,7 +32,7 @@ func (s *Store) newScope(c *conn.Conn, integrationID uint64, d *description) *Sc
 // Of returns the same type's scope in another integration.
 func (s *Scope) Of(integrationID uint64) *Scope {
 	other := *s
-	other.IntegrationID = integrationID
+	other.IntegrationID, other.guard, other.sawMappings = integrationID, nil, false
 	return &other
 }
 

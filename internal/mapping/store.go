@@ -16,6 +16,8 @@ import (
 var (
 	ErrNotMigrated        = errors.New("integrations: the tables are not ready")
 	ErrInvalidIntegration = errors.New("integrations: invalid integration")
+	ErrModelChanged       = errors.New("integrations: the model has changed")
+	ErrRowReplaced        = errors.New("integrations: another row has taken the mapped row's key")
 )
 
 // A Store is the plugin's two tables in one database. It registers as a plugin of its own, because GORM
@@ -27,6 +29,7 @@ type Store struct {
 	mappings     dialect.Table
 	models       sync.Map // reflect.Type to *model.Model
 	descriptions sync.Map // *model.Model to *description
+	bindings     bindings
 }
 
 const pluginName = "integrations:mapping"

@@ -3,65 +3,98 @@ package mapping
 import (
 	"database/sql"
 	"iter"
+	"slices"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/table"
 )
 
-// A Stored is a row of the mapping table.
+// A Stored is a live row of the mapping table.
 type Stored struct {
-	IntegrationID        uint64
-	ExternalID, Key      string
-	Version              sql.NullInt64
+	Pointer
 	CreatedAt, UpdatedAt sql.NullTime
 }
 
-const isLive = Alias + ".tombstoned_at IS NULL AND " + Alias + ".internal_id <> ''"
-
-// Alias names the mapping table in the conditions of [Scope.Walk].
-const Alias = "_integrations_mapping"
-
-// Walk walks, in primary-key order, the mappings of the scope that meet a condition.
+// Walk walks, in primary-key order, the mappings of the scope that meet a condition on [Alias].
 func (s *Scope) Walk(condition dialect.SQL) iter.Seq2[[]Stored, error] {
-	m := Stored{IntegrationID: s.IntegrationID}
-	filter := dialect.Unestimated(dialect.SQL{"internal_type = ", dialect.Bind(s.Type), " AND ", condition})
+	filter := dialect.Unestimated(dialect.SQL{s.ofScope(), " AND ", condition})
 	if s.IntegrationID != 0 {
 		filter = append(filter, " AND integration_id <= ", dialect.Bind(s.IntegrationID))
 	}
+	var r reader
+	m := Stored{Pointer: Pointer{IntegrationID: s.IntegrationID}}
 	return table.Pages(func() (page []Stored, more bool, err error) {
-		where := dialect.SQL{dialect.After(s.conn.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID}), " AND ", filter}
+		after := dialect.After(s.conn.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID})
 		err = s.conn.Query(dialect.SQL{
-			"SELECT integration_id, external_id, internal_id, version, created_at, updated_at FROM ", s.store.mappings.Name, " AS " + Alias,
-			" WHERE ", where, " ORDER BY integration_id, external_id", s.conn.Dialect.Page(table.PageSize),
+			"SELECT integration_id, created_at, updated_at, " + readColumns + " FROM ", s.store.mappings.Name, " AS " + Alias,
+			" WHERE ", after, " AND ", filter, " ORDER BY integration_id, external_id", s.conn.Dialect.Page(table.PageSize),
 		}, func() error {
+			m.ExternalID, m.Mapping = r.id.String, r.mapping()
 			page = append(page, m)
 			return nil
-		}, &m.IntegrationID, &m.ExternalID, &m.Key, &m.Version, &m.CreatedAt, &m.UpdatedAt)
+		}, append([]any{&m.IntegrationID, &m.CreatedAt, &m.UpdatedAt}, r.dest()...)...)
 		return page, len(page) == table.PageSize, err
 	})
 }
 
-// LiveMappings walks the mappings of a scope that are not tombstones.
-func (s *Scope) LiveMappings() iter.Seq2[[]Stored, error] {
-	return s.Walk(dialect.SQL{isLive})
+// WalkVisible is Walk for the live mappings whose rows pass the caller's conditions, if there are any.
+func (s *Scope) WalkVisible(condition dialect.SQL) iter.Seq2[[]Stored, error] {
+	pages := s.Walk(dialect.SQL{IsLive, " AND ", condition})
+	if !s.Table.HasConditions() {
+		return pages
+	}
+	return s.onlyVisible(pages)
 }
 
-// Dangling walks the live mappings whose row is gone.
-func (s *Scope) Dangling() iter.Seq2[[]Stored, error] {
-	t := &s.Table.SQL
-	const internalID = Alias + ".internal_id"
-	exact := s.sameKey(internalID)
-	if len(t.Key) > 1 { // part by part, since the databases differ in how they spell JSON
-		exact = ""
-		for i, text := range t.PartTexts {
-			exact += " AND " + s.conn.Dialect.Exact(s.conn.Dialect.Unpack(internalID, i)) + " = " + s.conn.Dialect.Exact(text)
+func (s *Scope) onlyVisible(pages iter.Seq2[[]Stored, error]) iter.Seq2[[]Stored, error] {
+	return func(yield func([]Stored, error) bool) {
+		for page, err := range pages {
+			var visible map[string]bool
+			if err == nil {
+				visible, err = s.Table.VisibleKeys(keysOf(page))
+			}
+			if !yield(slices.DeleteFunc(page, func(m Stored) bool { return !visible[m.Key] }), err) || err != nil {
+				return
+			}
 		}
 	}
-	q := dialect.Subquery{From: t.Name, Where: dialect.SQL{t.HasKey(s.conn.Dialect, internalID), exact}, Outer: internalID}
-	if t.Keyed {
-		q.Search = s.Table.Columns().PrimaryKey()[0]
+}
+
+func keysOf(page []Stored) []string {
+	keys := make([]string, len(page))
+	for i, m := range page {
+		keys[i] = m.Key
 	}
-	return s.Walk(dialect.SQL{isLive, " AND NOT ", s.conn.Dialect.Exists(q)})
+	return keys
+}
+
+// Dangling walks the live mappings whose row is gone, or has been replaced by another with its key.
+func (s *Scope) Dangling() iter.Seq2[[]Stored, error] {
+	return func(yield func([]Stored, error) bool) {
+		for page, err := range s.Walk(dialect.SQL{IsLive, " AND NOT ", s.hasRow(isNotReplaced(&s.Table.Creation))}) {
+			if err == nil && len(page) > 0 {
+				err = s.checkDangling(page)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(page, nil) {
+				return
+			}
+		}
+	}
+}
+
+// checkDangling makes sure that the mappings' rows were looked for in the right place and in the right way.
+func (s *Scope) checkDangling(page []Stored) error {
+	if s.Table.Facts.MayHideRows {
+		return s.Table.HiddenError(page[0].Key)
+	}
+	if err := s.Table.CheckNotRedirected(); err != nil {
+		return err
+	}
+	return s.checkKeyForm(keysOf(page))
 }
 
 // ByIntegration splits a page of mappings into the external IDs of each integration.

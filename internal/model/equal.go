@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"math"
 	"math/big"
 	"reflect"
 	"slices"
@@ -19,21 +18,24 @@ import (
 
 // A Comparison decides whether writing a field would change what its column holds. When in doubt it says
 // yes: a missed change is lost data, and a needless write is not.
-type Comparison struct {
-	Column    dialect.Column
-	StoreTime func(time.Time, time.Duration) time.Time
-}
+type Comparison struct{ Column dialect.Column }
 
 // Differs compares the field f of given with that of the stored row.
 func (c *Comparison) Differs(ctx context.Context, f *Field, given reflect.Value, row *Row) bool {
 	if !f.Readable {
 		return true
 	}
-	null, stored := row.isNull(f), row.Value
+	null, stored := row.IsNull(f), row.Value
 	if row.raw.IsValid() {
 		stored = row.raw
 	}
-	if !null && f.Same(given, stored) || f.IsTimestamp() && f.IsZero(given) {
+	if f.IsTimestamp() && f.IsZero(given) {
+		return false
+	}
+	if f.zeroIsNull && f.IsZero(given) {
+		return !null
+	}
+	if !null && f.Same(given, stored) {
 		return false
 	}
 	if !null && c.storesLiterally(f) {
@@ -121,20 +123,12 @@ func (c *Comparison) sameTime(next, held time.Time) bool {
 	case dialect.WallDate:
 		return next.Format(time.DateOnly) == held.Format(time.DateOnly)
 	case dialect.WallClock:
-		next, held = wallClock(next), wallClock(held)
+		next, held = dialect.WallTime(next), dialect.WallTime(held)
 	case dialect.Instant:
 	default:
 		return next.Format(time.RFC3339Nano) == held.Format(time.RFC3339Nano)
 	}
-	if c.Column.Scale >= 0 {
-		next = c.StoreTime(next, time.Duration(math.Pow10(9-c.Column.Scale)))
-	}
-	return next.Equal(held)
-}
-
-func wallClock(t time.Time) time.Time {
-	_, offset := t.Zone()
-	return t.Add(time.Duration(offset) * time.Second)
+	return c.Column.StoreTime(next).Equal(held)
 }
 
 // sameNumber compares by value, after rounding to scale digits unless that is negative.

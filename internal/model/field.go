@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"reflect"
+	"strings"
 	"time"
 
 	"gorm.io/gorm"
@@ -18,10 +19,11 @@ type Field struct {
 	*schema.Field
 	Index int // in Model.Fields
 
-	path     []int
-	indirect bool // reached through an embedded pointer
-	json     bool // by its tag or type
-	scans    bool // is, or points to, an sql.Scanner
+	path       []int
+	indirect   bool // reached through an embedded pointer
+	json       bool // by its tag or type
+	zeroIsNull bool // by the tag default:null
+	scans      bool // is, or points to, an sql.Scanner
 	// kind is that of the field, or of what it points to, if that is a number, bool or string that needs no
 	// code of the user's, or reflect.Struct for time.Time. Such a field takes the fast paths. Otherwise it
 	// is reflect.Invalid.
@@ -33,6 +35,7 @@ var timeType = reflect.TypeFor[time.Time]()
 
 func newField(sf *schema.Field, index int) *Field {
 	f := &Field{Field: sf, Index: index, json: declaresJSON(sf)}
+	f.zeroIsNull = !sf.PrimaryKey && sf.DefaultValueInterface == nil && strings.EqualFold(sf.DefaultValue, "null")
 	for _, i := range sf.StructField.Index {
 		if i < 0 { // GORM's mark for an embedded pointer
 			i, f.indirect = -i-1, true
@@ -89,8 +92,23 @@ func (f *Field) Put(row, value reflect.Value) {
 // IsTimestamp reports whether GORM fills the field with the time.
 func (f *Field) IsTimestamp() bool { return f.AutoCreateTime > 0 || f.AutoUpdateTime > 0 }
 
+// TimeUnit is what a timestamp counts, if its column is a number.
+func (f *Field) TimeUnit() time.Duration {
+	switch f.AutoCreateTime {
+	case schema.UnixNanosecond:
+		return time.Nanosecond
+	case schema.UnixMillisecond:
+		return time.Millisecond
+	default:
+		return time.Second
+	}
+}
+
 // Value returns what the driver gets for the field of row, after any serializer or Valuer.
 func (f *Field) Value(ctx context.Context, row reflect.Value) (any, error) {
+	if f.zeroIsNull && f.IsZero(row) {
+		return nil, nil //nolint:nilnil // NULL is a value.
+	}
 	if f.kind != reflect.Invalid && !f.named {
 		switch v := reflect.Indirect(f.Get(row)); {
 		case !v.IsValid():
@@ -157,7 +175,7 @@ func (f *Field) Same(a, b reflect.Value) bool {
 		return x.IsValid() == y.IsValid()
 	case f.kind == reflect.Struct:
 		a, b := timeOf(x), timeOf(y) // a column without a zone tells equal instants apart
-		return a.Equal(b) && (a.Location() == b.Location() || wallClock(a).Equal(wallClock(b)))
+		return a.Equal(b) && (a.Location() == b.Location() || dialect.WallTime(a).Equal(dialect.WallTime(b)))
 	default:
 		return x.Equal(y)
 	}

@@ -35,6 +35,10 @@ type Model struct {
 	// SoftDelete is the field that marks a row as deleted, or nil. A live row holds LiveValue in it.
 	SoftDelete *Field
 	LiveValue  any
+	// HasOwnFilter means that the type of some other field adds a condition to queries.
+	HasOwnFilter bool
+	// CreatedAt is the field that GORM sets to the time of a create, or nil.
+	CreatedAt *Field
 	// Unwritable is why the model cannot be upserted, or nil.
 	Unwritable error
 
@@ -117,6 +121,10 @@ func (m *Model) sortFields() {
 			continue
 		}
 		m.Fields = append(m.Fields, f)
+		// One that is also set by updates says nothing of the create.
+		if sf.AutoCreateTime > 0 && sf.AutoUpdateTime == 0 && m.CreatedAt == nil {
+			m.CreatedAt = f
+		}
 		if f.indirect || holdsReferences(sf.FieldType) {
 			m.shared = append(m.shared, f)
 		}
@@ -184,6 +192,9 @@ func (m *Model) findSoftDelete(stmt *gorm.Statement) {
 // The plugin writes its own, which would silently do without that.
 func (m *Model) findClauses() {
 	for _, f := range m.Fields {
+		if _, filters := reflect.New(f.IndirectFieldType).Interface().(schema.QueryClausesInterface); filters && f != m.SoftDelete {
+			m.HasOwnFilter = true
+		}
 		switch reflect.New(f.IndirectFieldType).Interface().(type) {
 		case schema.CreateClausesInterface, schema.UpdateClausesInterface:
 			if f != m.SoftDelete {

@@ -37,7 +37,8 @@ func (m *Model) Snapshot(r *Row) {
 	}
 }
 
-func (r *Row) isNull(f *Field) bool { return slices.Contains(r.nulls, f) }
+// IsNull reports whether a column was NULL.
+func (r *Row) IsNull(f *Field) bool { return slices.Contains(r.nulls, f) }
 
 // A Scanner reads a result's rows into structs. Unlike GORM's it sets most fields directly, notes
 // NULLs, and lets the result carry columns that are not the model's.

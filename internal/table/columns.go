@@ -38,20 +38,25 @@ func (columns Columns) PrimaryKey() Columns {
 	return key
 }
 
-// ReadColumns reads the columns of several tables in one statement.
-func ReadColumns(c *conn.Conn, tables ...dialect.Name) ([]Columns, error) {
+// ReadColumns reads the columns of several tables in one statement. The first is the plugin's mapping table.
+func ReadColumns(c *conn.Conn, names ...dialect.Name) ([]Columns, error) {
 	var (
-		shapes        = make([]Columns, len(tables))
+		tables        = make([]Columns, len(names))
 		tag, position int
 		column        dialect.Column
 	)
-	union := dialect.Join(len(tables), " UNION ALL ", func(i int) dialect.SQL { return c.Dialect.Columns(i, tables[i]) })
+	union := dialect.Join(len(names), " UNION ALL ", func(i int) dialect.SQL { return c.Dialect.Columns(i, names[i], names[0]) })
 	err := c.Query(dialect.SQL{union, " ORDER BY 1, 2"}, func() error {
 		column.Quoted, column.Type = c.Dialect.Quote(column.Name), strings.ToLower(column.Type)
 		c.Dialect.Describe(&column)
-		shapes[tag] = append(shapes[tag], column)
+		tables[tag] = append(tables[tag], column)
 		return nil
-	}, &tag, &position, &column.Name, &column.Type, &column.Cast, &column.Collation, &column.KeyOrder,
-		&column.Table.UniqueIndex, &column.Table.Triggers, &column.Index)
-	return shapes, err
+	}, append([]any{&tag, &position}, column.Dest()...)...)
+	return tables, err
+}
+
+// Locate returns the full name under which the database knows a table, or the zero Name if there is none.
+func Locate(c *conn.Conn, name dialect.Name) (found dialect.Name, err error) {
+	err = c.Query(c.Dialect.Locate(name), nil, &found.Schema, &found.Table)
+	return found, err
 }

@@ -15,20 +15,24 @@ import (
 
 // hooks returns a step that calls a hook on each draft by itself, and stops at the first error. The hook
 // then finds the statement as it would be for one row; Statement.Changed panics on a slice.
-func hooks(name string, defined bool, writes []*Write, call func(db *gorm.DB, w *Write)) *conn.Step {
+func (b *batch) hooks(name string, defined bool, call func(db *gorm.DB, w *Write)) *conn.Step {
 	return &conn.Step{Name: name, Run: func(db *gorm.DB) error {
 		stmt := db.Statement
 		if !defined || stmt.SkipHooks {
 			return nil
 		}
+		b.inHook = true
 		dest, value := stmt.Dest, stmt.ReflectValue
-		for _, w := range writes {
+		for _, w := range b.writes {
 			stmt.Model, stmt.Dest, stmt.ReflectValue = w.Draft.Addr().Interface(), w.Draft.Addr().Interface(), w.Draft
-			if call(db, w); db.Error != nil {
+			call(db, w)
+			if db.Error != nil {
 				break
 			}
 		}
 		stmt.Model, stmt.Dest, stmt.ReflectValue = dest, dest, value
+		b.inHook = false
+		db.Error = conn.Blame(db.Error)
 		return db.Error
 	}}
 }
@@ -36,6 +40,10 @@ func hooks(name string, defined bool, writes []*Write, call func(db *gorm.DB, w 
 func afterCreate(db *gorm.DB, _ *Write) { callbacks.AfterCreate(db) }
 
 func afterUpdate(db *gorm.DB, _ *Write) { callbacks.AfterUpdate(db) }
+
+func beforeDelete(db *gorm.DB, _ *Write) { callbacks.BeforeDelete(db) }
+
+func afterDelete(db *gorm.DB, _ *Write) { callbacks.AfterDelete(db) }
 
 func (t *Table) beforeCreate(db *gorm.DB, w *Write) {
 	t.runBeforeHooks(db, w, func() { callbacks.BeforeCreate(db) })
@@ -67,18 +75,24 @@ func (t *Table) runBeforeHooks(db *gorm.DB, w *Write, run func()) {
 		_ = db.AddError(fmt.Errorf("%w: a hook of %s adds a clause such as WHERE or ON CONFLICT, which an upsert cannot apply",
 			model.ErrInvalidModel, t.Model.Schema.Name))
 	}
+	w.omitted = append(w.omitted, t.newlyOmitted(stmt, selects, omits)...)
+	stmt.Selects, stmt.Omits = selects, omits
+}
+
+// newlyOmitted returns the fields that a statement leaves out, if its Select or Omit is no longer the given one.
+func (t *Table) newlyOmitted(stmt *gorm.Statement, selects, omits []string) (omitted []*model.Field) {
 	selected := !slices.Equal(stmt.Selects, selects)
 	if !selected && slices.Equal(stmt.Omits, omits) {
-		return
+		return nil
 	}
 	written, restricted := stmt.SelectAndOmitColumns(false, false)
 	for _, f := range t.Model.Fields {
 		wanted, named := written[f.DBName]
 		if !f.PrimaryKey && !wanted && (named || selected && restricted && !f.IsTimestamp()) {
-			w.omitted = append(w.omitted, f)
+			omitted = append(omitted, f)
 		}
 	}
-	stmt.Selects, stmt.Omits = selects, omits
+	return omitted
 }
 
 func countClauses(stmt *gorm.Statement) int {

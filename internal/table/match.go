@@ -1,7 +1,6 @@
 package table
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
@@ -9,62 +8,66 @@ import (
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
-// LockMatches finds and locks, for each of the tuples, the live rows that hold it in fields and that meet a
-// condition. It searches without locks, since on InnoDB a locking search of an unindexed column waits for
-// every row, and then checks that the rows still hold those values.
-func (t *Table) LockMatches(fields []*model.Field, tuples [][]any, condition dialect.SQL) ([][]*model.Row, error) {
-	matches, err := t.matches(fields, tuples, condition)
-	if err != nil {
-		return nil, err
+// A Match is the live rows that hold some values.
+type Match struct {
+	Count int
+	Rows  []*model.Row // the first two, locked
+}
+
+// LockMatches finds, for each of the tuples, the live rows that hold it in fields and that meet a condition.
+// A row that the database finds equal to several tuples goes to the first.
+//
+// It searches without locks, since on InnoDB a locking search of an unindexed column waits for every row, and
+// then checks under their locks that the rows still match.
+func (t *Table) LockMatches(fields []*model.Field, tuples [][]any, condition dialect.SQL) ([]Match, error) {
+	columns := make([]string, len(fields))
+	for i, f := range fields {
+		columns[i] = t.qualified(t.ColumnOf(f))
 	}
-	locked, err := t.LockRows(model.Keys(slices.Concat(matches...)))
-	if err != nil {
-		return nil, err
-	}
-	for i, rows := range matches {
-		matches[i] = nil
-		for _, seen := range rows {
-			row := locked[seen.Key]
-			if row != nil && !row.Deleted && !slices.ContainsFunc(fields, func(f *model.Field) bool { return !f.Same(seen.Value, row.Value) }) {
-				matches[i] = append(matches[i], row)
-				delete(locked, row.Key)
-			}
+	matches := make([]Match, len(tuples))
+	size := min(conn.ChunkSize, t.conn.Traits.MaxParams/(4*len(fields)+1))
+	for start := 0; start < len(tuples); start += size {
+		end := min(start+size, len(tuples))
+		if err := t.lockMatches(columns, tuples[start:end], condition, matches[start:end]); err != nil {
+			return nil, err
 		}
 	}
 	return matches, nil
 }
 
-// matches is the search of LockMatches. A row that the database finds equal to several tuples goes to the first.
-func (t *Table) matches(fields []*model.Field, tuples [][]any, condition dialect.SQL) ([][]*model.Row, error) {
-	columns := make([]string, len(fields))
-	for i, f := range fields {
-		columns[i] = t.SQL.Alias + "." + t.column(f).Quoted
+func (t *Table) lockMatches(columns []string, tuples [][]any, condition dialect.SQL, matches []Match) error {
+	which := dialect.SQL{"CASE", dialect.Join(len(tuples), "", func(i int) dialect.SQL {
+		return dialect.SQL{" WHEN ", dialect.Equal(columns, tuples[i]), " THEN ", strconv.Itoa(i)}
+	}), " ELSE -1 END"}
+	var at int
+	var keys []string
+	tupleOf := map[string]int{}
+	search := Selection{From: dialect.SQL{t.SQL.Name}, Where: dialect.SQL{dialect.OneOf(columns, tuples), " AND ", condition}}
+	err := t.SelectKeys(search, []ExtraColumn{{which, &at}}, func(key string, _ []string) error {
+		if _, repeated := tupleOf[key]; repeated {
+			return t.CheckRepeated(key)
+		}
+		matches[at].Count++
+		if matches[at].Count <= 2 {
+			keys, tupleOf[key] = append(keys, key), at
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	matches := make([][]*model.Row, len(tuples))
-	size := min(conn.ChunkSize, t.conn.Traits.MaxParams/(2*len(fields)+1))
-	for start := 0; start < len(tuples); start += size {
-		chunk := tuples[start:min(start+size, len(tuples))]
-		var at int
-		which := dialect.Join(len(chunk), "", func(i int) dialect.SQL {
-			return dialect.SQL{" WHEN ", dialect.Equal(columns, chunk[i]), " THEN ", strconv.Itoa(start + i)}
-		})
-		err := t.SelectRows(RowQuery{
-			Selection: Selection{
-				From:  dialect.SQL{t.SQL.Name},
-				Where: dialect.SQL{dialect.OneOf(columns, chunk), " AND ", condition},
-			},
-			Extra: dialect.SQL{",CASE", which, " END"},
-			Dest:  []any{&at},
-			Keep: func(row *model.Row) (bool, error) {
-				if row != nil {
-					matches[at] = append(matches[at], row)
-				}
-				return true, nil
-			},
-		})
-		if err != nil {
-			return nil, err
+	rows, err := t.readRows(keys, dialect.ForUpdate, RowQuery{Extra: dialect.SQL{",", which}, Dest: []any{&at}, Keep: func(row *model.Row) (bool, error) {
+		return !row.Deleted && at == tupleOf[row.Key], nil
+	}})
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if match, row := &matches[tupleOf[key]], rows.Get(key); row != nil {
+			match.Rows = append(match.Rows, row)
+		} else {
+			match.Count--
 		}
 	}
-	return matches, nil
+	return nil
 }

@@ -3,8 +3,11 @@ package table
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+
+	"gorm.io/gorm/clause"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -12,78 +15,179 @@ import (
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
-// LockRows locks and returns the rows with the given keys, soft-deleted ones too, by their stored key.
-func (t *Table) LockRows(keys []string) (map[string]*model.Row, error) {
-	return t.RowsByKey(keys, dialect.ForUpdate)
+// Rows are rows by their keys.
+type Rows struct {
+	table *Table
+	byKey map[string]*model.Row
 }
 
-// RowsByKey is LockRows with any kind of lock.
-func (t *Table) RowsByKey(keys []string, lock dialect.Lock) (map[string]*model.Row, error) {
+// Get returns the row whose key is a text from internal_id, or nil.
+func (rows Rows) Get(text string) *model.Row {
+	row := rows.byKey[text]
+	if row == nil && rows.table.SQL.UpperText != "" {
+		if row = rows.byKey[strings.ToLower(text)]; row != nil && !rows.table.SQL.IsKey(text, row.Key) {
+			return nil
+		}
+	}
+	return row
+}
+
+// ReadRows reads the rows with the given keys, soft-deleted ones too.
+func (t *Table) ReadRows(keys []string, lock dialect.Lock) (Rows, error) {
+	return t.readRows(keys, lock, RowQuery{})
+}
+
+// readRows is ReadRows with the extra columns of q, and only for the rows that its Keep, if any, accepts.
+func (t *Table) readRows(keys []string, lock dialect.Lock, q RowQuery) (Rows, error) {
+	rows, accept := Rows{t, make(map[string]*model.Row, len(keys))}, q.Keep
+	q.Keep = func(row *model.Row) (bool, error) {
+		if row == nil {
+			return false, nil
+		}
+		if rows.byKey[row.Key] != nil {
+			return false, t.CheckRepeated(row.Key)
+		}
+		if accept != nil {
+			if accepted, err := accept(row); !accepted {
+				return false, err
+			}
+		}
+		rows.byKey[row.Key] = row
+		return true, nil
+	}
+	for chunk := range t.inLockOrder(keys) {
+		q.Selection = t.byKey(chunk, lock)
+		if err := t.SelectRows(q); err != nil {
+			return Rows{}, err
+		}
+	}
+	return rows, nil
+}
+
+// CheckRepeated is for a key that one query has found twice. Unless a join may have repeated its row, the
+// key does not tell which row is meant.
+func (t *Table) CheckRepeated(key string) error {
+	if t.UniqueKey || t.filter.opaque {
+		return nil
+	}
+	return t.sharedKeyError(key)
+}
+
+// inLockOrder yields the distinct keys a chunk at a time, in the order in which every transaction locks them.
+func (t *Table) inLockOrder(keys []string) iter.Seq[[]string] {
 	keys = slices.Clone(keys)
 	if t.SQL.IntegerKey() {
 		slices.SortFunc(keys, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	} else {
 		slices.Sort(keys)
 	}
-	rows := make(map[string]*model.Row, len(keys))
-	for chunk := range slices.Chunk(slices.Compact(keys), conn.ChunkSize) {
-		from, where, suffix := t.conn.Dialect.RowsByKey(&t.SQL, chunk, t.conn.LockClause(lock))
-		q := Selection{From: from, Where: where, Suffix: dialect.SQL{suffix}, Deleted: true}
-		var err error
-		if t.Model == nil {
-			err = t.selectKeys(q, nil, func(key string, _ []string) { rows[key] = &model.Row{Key: key} })
-		} else {
-			err = t.SelectRows(RowQuery{Selection: q, Keep: func(row *model.Row) (bool, error) {
-				if row != nil {
-					rows[row.Key] = row
-				}
-				return true, nil
-			}})
-		}
+	return slices.Chunk(slices.Compact(keys), conn.ChunkSize)
+}
+
+func (t *Table) byKey(keys []string, lock dialect.Lock) Selection {
+	from, where, suffix := t.conn.Dialect.RowsByKey(&t.SQL, keys, t.conn.LockClause(lock))
+	return Selection{From: from, Where: where, Suffix: dialect.SQL{suffix}, Deleted: true}
+}
+
+// VisibleKeys returns those of the keys whose rows pass the caller's conditions and other plugins' filters.
+func (t *Table) VisibleKeys(keys []string) (map[string]bool, error) {
+	visible := make(map[string]bool, len(keys))
+	for chunk := range t.inLockOrder(keys) {
+		err := t.SelectKeys(t.byKey(chunk, dialect.NoLock), nil, func(key string, _ []string) error {
+			for _, text := range t.SQL.Spellings(key) {
+				visible[text] = true
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return rows, nil
+	return visible, nil
 }
 
-// CheckGone makes sure that no row has any of the keys. Another plugin's filter may only have hidden one,
-// and to heal its mapping would make a second.
-func (t *Table) CheckGone(keys []string) error {
+// countByKey counts the rows that have each key and that meet a condition, which may be nil. No other
+// condition or callback applies.
+func (t *Table) countByKey(keys []string, condition clause.Expression) (map[string]int, error) {
+	counts := make(map[string]int, len(keys))
 	parts, dest := t.keyParts()
-	for chunk := range slices.Chunk(keys, conn.ChunkSize) {
-		from, where, suffix := t.conn.Dialect.RowsByKey(&t.SQL, chunk, t.conn.LockClause(dialect.Latest))
-		if where != nil {
-			from = append(from, " WHERE ", where)
+	for chunk := range t.inLockOrder(keys) {
+		q := t.byKey(chunk, dialect.Latest)
+		where := condition
+		if q.Where != nil {
+			where = and(q.Where, condition)
 		}
-		err := t.conn.Query(dialect.SQL{"SELECT ", strings.Join(t.SQL.PartTexts, ","), " FROM ", from, suffix}, func() error {
-			if key := keytext.Join(parts); slices.Contains(chunk, key) {
-				return fmt.Errorf("%w: a query callback or scope hides the mapped row %q of %s", conn.ErrInvalidDB, key, t.Type)
+		if where != nil {
+			q.From = append(q.From, " WHERE ", where)
+		}
+		err := t.conn.Query(dialect.SQL{"SELECT ", strings.Join(t.SQL.PartTexts, ","), " FROM ", q.From, q.Suffix}, func() error {
+			for _, text := range t.SQL.Spellings(keytext.Join(parts)) {
+				counts[text]++
 			}
 			return nil
 		}, dest...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return counts, nil
 }
 
-// StoredKey returns a key as its row spells it, since the database may take "ABC" for "abc". If there is
-// no such row, it returns key.
-func (t *Table) StoredKey(key string) (string, error) {
-	if t.SQL.IntegerKey() {
-		return key, nil
+// Hidden returns those of the keys, for which the last query found no row, whose rows may only be hidden.
+func (t *Table) Hidden(keys []string) (map[string]bool, error) {
+	if len(keys) == 0 {
+		return nil, nil //nolint:nilnil // An empty set.
 	}
-	parts := keytext.Split(key, len(t.SQL.Key))
-	for i := range parts {
-		if t.SQL.Key[i].Family == dialect.UUID {
-			parts[i] = strings.ToLower(parts[i])
+	if err := t.CheckUnaltered(); err != nil { // row-level security may be new
+		return nil, err
+	}
+	var counts map[string]int
+	if t.IsFiltered() && !t.Facts.MayHideRows {
+		var err error
+		if counts, err = t.countByKey(keys, nil); err != nil {
+			return nil, err
 		}
 	}
-	rows, err := t.LockRows([]string{keytext.Join(parts)})
-	for key = range rows {
-		break
+	hidden := map[string]bool{}
+	for _, key := range keys {
+		hidden[key] = t.Facts.MayHideRows || counts[key] > 0
 	}
-	return key, err
+	return hidden, nil
+}
+
+// HiddenError says that a mapped row may be hidden.
+func (t *Table) HiddenError(key string) error {
+	if t.Facts.MayHideRows {
+		return fmt.Errorf("%w: row-level security or a view may hide the row %q of %s; if it is really gone, call UnmapExternalID", ErrRowHidden, key, t.Type)
+	}
+	return fmt.Errorf("%w: a condition on db, or a query callback, hides the row %q of %s", ErrRowHidden, key, t.Type)
+}
+
+// LockAsSpelled locks the rows that the database finds for keys that a caller gave. It may take "ABC" for "abc".
+func (t *Table) LockAsSpelled(keys []string) (map[string]*model.Row, error) {
+	rows, err := t.ReadRows(keys, dialect.ForUpdate)
+	if err != nil {
+		return nil, err
+	}
+	found := make(map[string]*model.Row, len(keys))
+	for _, key := range keys {
+		found[key] = rows.Get(key)
+	}
+	if t.SQL.IntegerKey() || len(rows.byKey) == 0 {
+		return found, nil
+	}
+	for key, row := range found {
+		if row != nil {
+			continue
+		}
+		// Only a query for one key says which row the database takes it for.
+		alone, err := t.ReadRows([]string{key}, dialect.ForUpdate)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range alone.byKey {
+			found[key] = row
+		}
+	}
+	return found, nil
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"database/sql"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
-	"github.com/gorm-integrations/integrations/internal/keytext"
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
@@ -24,74 +22,88 @@ type Selection struct {
 	Where   dialect.SQL
 	Suffix  dialect.SQL
 	Deleted bool // soft-deleted rows are wanted too
+	// Outer means that From joins the table to something that may have no row in it. Such results are kept
+	// unless [Table.DropsEmptyResults].
+	Outer bool
+	// InnerFrom, if set, replaces an Outer From when the caller locks the rows, which an outer join forbids.
+	InnerFrom dialect.SQL
+}
+
+// DropsEmptyResults reports whether the last query may have dropped the results of an outer join that had no row.
+func (t *Table) DropsEmptyResults() bool {
+	return t.filter.opaque || t.Model != nil && t.Model.LiveValue != nil
 }
 
 // build writes the query, once the caller's scopes have run.
-func (q *Selection) build(db *gorm.DB, t *Table) error {
+func (t *Table) build(db *gorm.DB, q *Selection) error {
 	stmt := db.Statement
-	_, limited := stmt.Clauses["LIMIT"]
-	_, grouped := stmt.Clauses["GROUP BY"]
-	if limited || grouped || stmt.SQL.Len() > 0 || stmt.TableExpr != nil && stmt.TableExpr.SQL != stmt.Quote(t.name.String()) {
-		return fmt.Errorf("%w: Limit, Offset, Group, Table and Raw do not apply to look-ups or scans", conn.ErrInvalidDB)
+	if err := t.noteFilter(stmt); err != nil {
+		return err
 	}
-	if c, ok := stmt.Clauses["WHERE"]; ok { // in parentheses, so that an Or cannot widen the match
-		stmt.Clauses["WHERE"] = clause.Clause{Name: "WHERE", Expression: clause.Where{Exprs: []clause.Expression{
-			dialect.SQL{"(", cloneWhere(c.Expression), ")"},
-		}}}
+	from, where := q.From, t.filter.where
+	if _, locks := stmt.Clauses["FOR"]; locks && q.InnerFrom != nil {
+		from = q.InnerFrom
+	}
+	if where != nil && q.Outer {
+		where = dialect.SQL{"(", where, " OR ", t.SQL.KeySQL[0], " IS NULL)"}
 	}
 	if q.Where != nil {
-		stmt.AddClause(clause.Where{Exprs: []clause.Expression{q.Where}})
+		where = and(where, q.Where)
+	}
+	if where != nil {
+		stmt.AddClause(clause.Where{Exprs: []clause.Expression{where}})
 	}
 	table, unscoped := stmt.TableExpr, stmt.Unscoped
-	stmt.TableExpr, stmt.Unscoped = &clause.Expr{SQL: "?", Vars: []any{q.From}}, unscoped || q.Deleted
+	stmt.TableExpr, stmt.Unscoped = &clause.Expr{SQL: "?", Vars: []any{from}}, unscoped || q.Deleted
 	callbacks.BuildQuerySQL(db)
 	stmt.TableExpr, stmt.Unscoped = table, unscoped
 	q.Suffix.Build(stmt)
+	_, _ = stmt.WriteString(t.tag)
 	return db.Error
 }
 
-// cloneWhere guards a chain that goroutines share: GORM reorders a condition in place as it builds it.
-func cloneWhere(condition clause.Expression) clause.Expression {
-	if where, ok := condition.(clause.Where); ok {
-		return clause.Where{Exprs: slices.Clone(where.Exprs)}
+func (t *Table) queryStatement() *gorm.DB {
+	if t.IgnoresConditions {
+		return t.conn.Statement()
 	}
-	return condition
+	return t.conn.FilteredStatement()
 }
 
 // A RowQuery is a selection of whole rows, each with some columns that are not the model's.
 type RowQuery struct {
 	Selection
-	Extra dialect.SQL
+	Extra dialect.SQL // each column starts with a comma
 	Dest  []any
 	// Keep is called for each result, with nil if an outer join found no row. A row that it keeps goes on
 	// to the preloads and AfterFind hooks.
 	Keep func(row *model.Row) (bool, error)
 }
 
-// SelectRows runs a query for whole rows.
+// SelectRows runs a query for whole rows. Of a table with no model, a row has only its key and creation time.
 func (t *Table) SelectRows(q RowQuery) error {
-	found := reflect.New(reflect.SliceOf(reflect.PointerTo(t.Model.Schema.ModelType)))
-	db := t.conn.FilteredStatement()
-	db.Statement.Model, db.Statement.Dest = found.Interface(), found.Interface()
-	deleted := false
-	if q.Deleted && t.live != nil {
-		q.Extra, q.Dest = append(q.Extra, ",CASE WHEN ", t.live, " THEN 0 ELSE 1 END"), append(q.Dest, &deleted)
+	if t.Model == nil {
+		return t.selectBareRows(q)
 	}
+	found := reflect.New(reflect.SliceOf(reflect.PointerTo(t.Model.Schema.ModelType)))
+	db := t.queryStatement()
+	db.Statement.Model, db.Statement.Dest = found.Interface(), found.Interface()
+	state := t.newState(q.Deleted)
 	return conn.Execute(db.Callback().Query(), db, &conn.Step{Name: conn.StepQuery, Run: func(db *gorm.DB) error {
-		t.selectColumns(db.Statement, q.Extra)
-		if err := q.build(db, t); err != nil {
+		t.selectColumns(db.Statement, dialect.SQL{q.Extra, state.columns})
+		if err := t.build(db, &q.Selection); err != nil {
 			return err
 		}
-		scanner, list := t.Model.NewScanner(db.Statement.Context, q.Dest...), found.Elem()
-		err := t.conn.Fetch(db, !t.hasFloat32, func(rows *sql.Rows) error {
+		extra := slices.Concat(q.Dest, state.dest)
+		scanner, list := t.Model.NewScanner(db.Statement.Context, extra...), found.Elem()
+		each := func(rows *sql.Rows) error {
 			row, err := scanner.Scan(rows, t.Model.New())
 			if err != nil {
 				return err
 			}
 			if row != nil {
-				row.Deleted = deleted
+				state.fill(row)
 				scanJoins(db, rows, row)
-				if q.Deleted { // as in every read for a write
+				if t.conn.IsWriting() {
 					t.Model.Snapshot(row)
 				}
 			}
@@ -102,16 +114,40 @@ func (t *Table) SelectRows(q RowQuery) error {
 				list.Index(list.Len() - 1).Set(row.Value.Addr())
 			}
 			return err
-		})
-		db.RowsAffected = int64(list.Len())
-		return err
+		}
+		defer func() { db.RowsAffected = int64(list.Len()) }()
+		if t.conn.IsWriting() {
+			return t.fetchRows(db, len(extra), each)
+		}
+		return t.conn.Fetch(db, !t.hasFloat32, each)
 	}})
 }
+
+// A state is the columns that say whether a row is soft-deleted and when it was made, and room to scan them.
+type state struct {
+	columns   dialect.SQL
+	dest      []any
+	deleted   bool
+	createdAt sql.NullInt64
+}
+
+func (t *Table) newState(withDeleted bool) *state {
+	s := &state{}
+	if withDeleted && t.live != nil {
+		s.columns, s.dest = append(s.columns, ",CASE WHEN ", t.live, " THEN 0 ELSE 1 END"), append(s.dest, &s.deleted)
+	}
+	if t.Creation.Micros != "" {
+		s.columns, s.dest = append(s.columns, ",", t.Creation.Micros), append(s.dest, &s.createdAt)
+	}
+	return s
+}
+
+func (s *state) fill(row *model.Row) { row.Deleted, row.CreatedAt = s.deleted, s.createdAt.Int64 }
 
 // selectColumns sets the SELECT list: the caller's or the model's, then the key, then extra.
 func (t *Table) selectColumns(stmt *gorm.Statement, extra dialect.SQL) {
 	c := stmt.Clauses["SELECT"]
-	if c.Expression == nil && len(stmt.Selects)+len(stmt.Omits)+len(stmt.Joins) == 0 {
+	if c.Expression == nil && len(stmt.Selects)+len(stmt.Omits) == 0 && (len(stmt.Joins) == 0 || t.conn.IsWriting()) {
 		c = clause.Clause{Name: "SELECT", Expression: dialect.SQL{t.selectList, extra}}
 	} else {
 		c.AfterExpression = dialect.SQL{",", strings.Join(t.SQL.KeySQL, ","), extra}
@@ -127,52 +163,4 @@ func scanJoins(db *gorm.DB, rows *sql.Rows, row *model.Row) {
 		gorm.Scan(rows, db, gorm.ScanInitialized)
 		stmt.ReflectValue, db.RowsAffected = list, count
 	}
-}
-
-// An ExtraColumn is selected beside a key.
-type ExtraColumn struct {
-	SQL  string
-	Dest any
-}
-
-// selectKeys runs a selection for the text of each row's key, and of the key's parts.
-func (t *Table) selectKeys(q Selection, extra *ExtraColumn, each func(key string, parts []string)) error {
-	db := t.conn.FilteredStatement()
-	if t.Model != nil {
-		db.Statement.Model = t.Model.New().Addr().Interface()
-	} else {
-		db.Statement.Table = t.name.Table
-	}
-	parts, dest := t.keyParts()
-	list := slices.Clone(t.SQL.PartTexts)
-	if extra != nil {
-		list, dest = append(list, extra.SQL), append(dest, extra.Dest)
-	}
-	db.Statement.Dest = &parts
-	return conn.Execute(db.Callback().Query(), db, &conn.Step{Name: conn.StepQuery, Run: func(db *gorm.DB) error {
-		stmt := db.Statement
-		stmt.Clauses["SELECT"] = clause.Clause{Name: "SELECT", Expression: dialect.SQL{strings.Join(list, ",")}}
-		delete(stmt.Clauses, "ORDER BY")
-		delete(stmt.Clauses, "FOR")
-		stmt.Preloads, stmt.SkipHooks = nil, true // there are no structs for them
-		if t.live != nil && !stmt.Unscoped && !q.Deleted {
-			q.Where, q.Deleted = dialect.SQL{dialect.Unestimated(t.live), " AND ", q.Where}, true
-		}
-		if err := q.build(db, t); err != nil {
-			return err
-		}
-		return t.conn.ScanAll(db, func() error {
-			each(keytext.Join(parts), parts)
-			return nil
-		}, dest...)
-	}})
-}
-
-// keyParts returns room for the texts of a key's parts, and the pointers to scan them through.
-func (t *Table) keyParts() (parts []string, dest []any) {
-	parts = make([]string, len(t.SQL.Key))
-	for i := range parts {
-		dest = append(dest, &parts[i])
-	}
-	return parts, dest
 }

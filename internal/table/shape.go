@@ -2,8 +2,9 @@ package table
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -15,75 +16,106 @@ type Shape struct {
 	SQL   dialect.Table
 	Model *model.Model // nil for a table known only by name
 	Type  string
+	Facts dialect.TableFacts
+	// UniqueKey means that no two rows of the table can have the same key.
+	UniqueKey bool
+	// Creation is where the table keeps the time at which a row was made, if it does.
+	Creation Creation
 
-	name      dialect.Name
-	columns   Columns
-	createdAt string      // a column, qualified, or ""
-	live      dialect.SQL // the condition that a row is not soft-deleted, or nil
+	name    dialect.Name
+	columns Columns
+	reread  func(*conn.Conn) (Columns, error)
+	tag     string      // see [dialect.Catalog.ShapeTag]
+	live    dialect.SQL // the condition that a row is not soft-deleted, or nil
 
 	comparisons []model.Comparison // by field
 	selectList  string
-	// returning is a clause for the whole row, or "" if a hook or trigger may still change the row after that.
+	// returning lists the whole row, or is empty if a hook or trigger may still change the row after that.
 	returning  string
 	hasFloat32 bool
+
+	// What calls have found out.
+	confirmedTypes sync.Map    // digests of results whose types agree with columns
+	linkTables     sync.Map    // the names of join tables that exist
+	oneAtATime     atomic.Bool // rows cannot share a statement
+}
+
+// A Source is a table's name and columns, and the way to read those again.
+type Source struct {
+	Name    dialect.Name
+	Columns Columns
+	Reread  func(*conn.Conn) (Columns, error)
+}
+
+func newShape(c *conn.Conn, source Source, mappingType string) *Shape {
+	return &Shape{
+		Type: mappingType, Facts: source.Columns[0].Table,
+		name: source.Name, columns: source.Columns, reread: source.Reread, tag: c.Dialect.ShapeTag(source.Columns),
+	}
 }
 
 // NewShape joins a table's columns to its model.
-func NewShape(c *conn.Conn, m *model.Model, columns Columns) (*Shape, error) {
-	s := &Shape{Type: m.Type, name: m.Table, columns: columns}
-	return s, s.fitModel(c, m)
+func NewShape(c *conn.Conn, source Source, m *model.Model) (*Shape, error) {
+	s := newShape(c, source, m.Type)
+	s.Model = m
+	key := make([]dialect.KeyPart, len(m.Key))
+	for i, f := range m.Key {
+		column, err := s.Column(f.DBName)
+		if err != nil {
+			return nil, err
+		}
+		key[i] = dialect.KeyPart{Column: column, Hex: f.HoldsBytes(column)}
+	}
+	s.setKey(c.Dialect, key)
+	s.fitFields(c.Dialect)
+	if f := m.CreatedAt; f != nil {
+		s.setCreation(c.Dialect, s.ColumnOf(f), f.TimeUnit())
+	}
+	if f := m.SoftDelete; f != nil {
+		s.live = dialect.SQL{s.qualified(s.ColumnOf(f)) + " IS NULL"}
+		if m.LiveValue != nil {
+			s.live = dialect.SQL{s.qualified(s.ColumnOf(f)) + " = ", dialect.Bind(m.LiveValue)}
+		}
+	}
+	return s, nil
 }
 
-// On returns the table for one call.
-func (s *Shape) On(c *conn.Conn) *Table { return &Table{Shape: s, conn: c} }
-
-// fitModel works out the SQL that depends on both the table and its model.
-func (s *Shape) fitModel(c *conn.Conn, m *model.Model) error {
-	s.Model = m
+func (s *Shape) fitFields(d dialect.Dialect) {
 	var selected []string
-	for _, f := range m.Fields {
+	for _, f := range s.Model.Fields {
 		column, exists := s.columns.Find(f.DBName)
 		if !exists {
-			column = dialect.Column{Name: f.DBName, Quoted: c.Dialect.Quote(f.DBName)}
+			column = dialect.Column{Name: f.DBName, Quoted: d.Quote(f.DBName)}
 		}
-		s.comparisons = append(s.comparisons, model.Comparison{Column: column, StoreTime: c.Traits.StoreTime})
+		s.comparisons = append(s.comparisons, model.Comparison{Column: column})
 		s.hasFloat32 = s.hasFloat32 || column.Family == dialect.Float32
 		// A read-only field may be one that only some query of the user's fills.
 		if f.Readable && (exists || f.Creatable || f.Updatable) {
 			selected = append(selected, column.Quoted)
 		}
 	}
-	key := make([]dialect.KeyPart, len(m.Key))
-	for i, f := range m.Key {
-		column, err := s.Column(f.DBName)
-		if err != nil {
-			return err
-		}
-		key[i] = dialect.KeyPart{Column: column, Hex: f.HoldsBytes(column)}
-	}
-	s.setKey(c.Dialect, key)
 	prefix := s.SQL.Alias + "."
 	s.selectList = prefix + strings.Join(selected, ","+prefix)
-	if hooks := m.Schema; !s.columns[0].Table.Triggers && !hooks.AfterCreate && !hooks.AfterUpdate && !hooks.AfterSave && !hooks.AfterFind {
-		s.returning = " RETURNING " + strings.Join(selected, ",")
+	if hooks := s.Model.Schema; !s.Facts.Triggers && !hooks.AfterCreate && !hooks.AfterUpdate && !hooks.AfterSave && !hooks.AfterFind {
+		s.returning = strings.Join(selected, ",")
 	}
-	if at := slices.IndexFunc(m.Fields, func(f *model.Field) bool { return f.AutoCreateTime > 0 }); at >= 0 {
-		s.createdAt = prefix + s.column(m.Fields[at]).Quoted
-	}
-	if f := m.SoftDelete; f != nil {
-		s.live = dialect.SQL{prefix + s.column(f).Quoted + " IS NULL"}
-		if m.LiveValue != nil {
-			s.live = dialect.SQL{prefix + s.column(f).Quoted + " = ", dialect.Bind(m.LiveValue)}
-		}
-	}
-	return nil
 }
 
 func (s *Shape) setKey(d dialect.Dialect, key []dialect.KeyPart) {
-	primary := s.columns.PrimaryKey()
-	keyed := len(primary) == len(key) && !slices.ContainsFunc(key, func(p dialect.KeyPart) bool { return p.KeyOrder == 0 })
-	s.SQL = dialect.NewTable(d, s.name, key, keyed)
+	inPrimaryKey := 0
+	for _, part := range key {
+		s.UniqueKey = s.UniqueKey || part.Unique
+		if part.KeyOrder > 0 {
+			inPrimaryKey++
+		}
+	}
+	coversPrimaryKey := inPrimaryKey > 0 && inPrimaryKey == len(s.columns.PrimaryKey())
+	s.UniqueKey = s.UniqueKey || coversPrimaryKey
+	s.SQL = dialect.NewTable(d, s.name, key, coversPrimaryKey)
 }
+
+// On returns the table for one call.
+func (s *Shape) On(c *conn.Conn) *Table { return &Table{Shape: s, conn: c} }
 
 // Name returns the table's name.
 func (s *Shape) Name() dialect.Name { return s.name }
@@ -103,4 +135,7 @@ func (s *Shape) Column(name string) (dialect.Column, error) {
 	return column, nil
 }
 
-func (s *Shape) column(f *model.Field) dialect.Column { return s.comparisons[f.Index].Column }
+// ColumnOf returns the column of one of the model's fields.
+func (s *Shape) ColumnOf(f *model.Field) *dialect.Column { return &s.comparisons[f.Index].Column }
+
+func (s *Shape) qualified(column *dialect.Column) string { return s.SQL.Alias + "." + column.Quoted }

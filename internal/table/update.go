@@ -11,38 +11,72 @@ import (
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
-// update writes drafts that list the same columns to their rows. A column that is not listed is written
-// only for the rows in which a hook changed it.
-func (t *Table) update(writes []*Write) error {
-	schema, listed, db := t.Model.Schema, writes[0].Listed, t.statementFor(writes)
-	for _, f := range listed { // Statement.Changed sees a change to zero only in a selected field
+// update writes the drafts to their rows. A column that is not listed is written only for the rows in which a
+// hook or callback changed it.
+func (b *batch) update() error {
+	schema, db := b.Model.Schema, b.statement()
+	for _, f := range b.listed { // Statement.Changed sees a change to zero only in a selected field
 		db.Statement.Selects = append(db.Statement.Selects, f.DBName)
 	}
-	return conn.Execute(db.Callback().Update(), db,
-		&conn.Step{Name: conn.StepUpdate, Run: func(db *gorm.DB) error { return t.sendUpdate(db, writes, listed) }},
-		hooks(conn.StepBeforeUpdate, schema.BeforeSave || schema.BeforeUpdate, writes, t.beforeUpdate),
-		hooks(conn.StepAfterUpdate, schema.AfterSave || schema.AfterUpdate, writes, afterUpdate))
+	return b.execute(db.Callback().Update(), db,
+		&conn.Step{Name: conn.StepUpdate, Run: b.sendUpdate},
+		b.hooks(conn.StepBeforeUpdate, schema.BeforeSave || schema.BeforeUpdate, b.beforeUpdate),
+		b.hooks(conn.StepAfterUpdate, schema.AfterSave || schema.AfterUpdate, afterUpdate))
 }
 
-func (t *Table) sendUpdate(db *gorm.DB, writes []*Write, listed []*model.Field) error {
+func (b *batch) sendUpdate(db *gorm.DB) error {
+	where, err := b.narrowWrite(db.Statement, b.writes)
+	if err != nil {
+		return err
+	}
 	if !db.Statement.SkipHooks {
-		if err := t.touch(writes, listed); err != nil {
+		if err := b.touch(); err != nil {
 			return err
 		}
 	}
-	// A listed column is written for all rows if any needs it, which keeps them in one statement.
-	common := slices.Clone(t.Model.Key)
+	var statements []dialect.SQL
+	for _, g := range b.groupByColumns() {
+		chunks, err := b.chunks(g, conn.ChunkSize, b.updateValue)
+		if err != nil {
+			return err
+		}
+		for _, c := range chunks {
+			if key, set := c.columns[:len(b.SQL.Key)], c.columns[len(b.SQL.Key):]; len(set) > 0 {
+				statements = append(statements, dialect.Update(b.conn.Dialect, &b.SQL, key, set)...)
+			} else if mark := b.markWritten(key); mark != nil {
+				statements = append(statements, mark)
+			}
+		}
+	}
+	if where != nil { // each statement ends in its condition
+		for i := range statements {
+			statements[i] = append(statements[i], " AND ", where)
+		}
+	}
+	if b.conn.Traits.UpdateReturns && b.returnsRows() {
+		return b.sendReturning(db, statements)
+	}
+	return b.sendAll(db, statements, func(db *gorm.DB, _ int) error {
+		_, err := b.conn.Send(db)
+		return err
+	})
+}
+
+// groupByColumns groups the writes by what they must set. A listed column is set for all rows if any needs it,
+// which keeps them in one statement.
+func (b *batch) groupByColumns() []*group {
+	common := slices.Clone(b.Model.Key)
 	var others []*model.Field
-	for _, f := range t.Model.Fields {
+	for _, f := range b.Model.Fields {
 		switch {
 		case f.PrimaryKey:
-		case !slices.Contains(listed, f), f.IsTimestamp(): // a zero timestamp leaves the column alone
+		case !slices.Contains(b.listed, f), f.IsTimestamp(): // a zero timestamp leaves the column alone
 			others = append(others, f)
-		case slices.ContainsFunc(writes, func(w *Write) bool { return w.needs(f) }):
+		case slices.ContainsFunc(b.writes, func(w *Write) bool { return w.needs(f) }):
 			common = append(common, f)
 		}
 	}
-	groups := groupBy(writes, common, func(w *Write, fields []*model.Field) []*model.Field {
+	return groupBy(b.writes, common, func(w *Write, fields []*model.Field) []*model.Field {
 		w.key = w.Row.Key
 		for _, f := range others {
 			if w.needs(f) {
@@ -51,51 +85,36 @@ func (t *Table) sendUpdate(db *gorm.DB, writes []*Write, listed []*model.Field) 
 		}
 		return fields
 	})
-	var statements []dialect.SQL
-	for _, g := range groups {
-		chunks, err := t.chunks(g, func(w *Write, f *model.Field) (any, error) { return t.updateValue(w, f) })
-		if err != nil {
-			return err
-		}
-		for _, c := range chunks {
-			if key, set := c.columns[:len(t.SQL.Key)], c.columns[len(t.SQL.Key):]; len(set) > 0 {
-				statements = append(statements, dialect.Update(t.conn.Dialect, &t.SQL, key, set)...)
-			} else if mark := t.markWritten(key); mark != nil {
-				statements = append(statements, mark)
-			}
-		}
-	}
-	return t.sendUpdates(db, statements, writes)
 }
 
 // markWritten lets a rival with an older snapshot learn that a row was adopted, although no value changed.
 func (t *Table) markWritten(key []dialect.Values) dialect.SQL {
 	at := slices.IndexFunc(t.Model.Fields, func(f *model.Field) bool { return !f.PrimaryKey && (f.Creatable || f.Updatable) })
-	return t.conn.Dialect.MarkWritten(&t.SQL, key, t.column(t.Model.Fields[at]))
+	if at < 0 {
+		return nil
+	}
+	return t.conn.Dialect.MarkWritten(&t.SQL, key, *t.ColumnOf(t.Model.Fields[at]))
 }
 
-func (t *Table) sendUpdates(db *gorm.DB, statements []dialect.SQL, writes []*Write) error {
-	if !t.conn.Traits.UpdateReturns || t.returning == "" {
-		return t.sendAll(db, statements, func(db *gorm.DB, _ int) error {
-			_, err := t.conn.Send(db)
-			return err
-		})
-	}
-	byKey := make(map[string]*Write, len(writes))
-	for _, w := range writes {
+// sendReturning sends UPDATEs that return their rows, which saves reading them back.
+func (b *batch) sendReturning(db *gorm.DB, statements []dialect.SQL) error {
+	byKey := make(map[string]*Write, len(b.writes))
+	for _, w := range b.writes {
 		byKey[w.key] = w
 	}
+	state := b.newState(true)
 	for i := range statements {
-		statements[i] = append(statements[i], t.returning)
+		statements[i] = append(statements[i], " RETURNING ", b.returning, state.columns)
 	}
-	scanner := t.Model.NewScanner(t.conn.Ctx)
-	return t.sendAll(db, statements, func(db *gorm.DB, _ int) error {
-		return t.conn.Fetch(db, true, func(rows *sql.Rows) error {
-			row, err := scanner.Scan(rows, t.Model.New())
+	scanner := b.Model.NewScanner(b.conn.Ctx, state.dest...)
+	return b.sendAll(db, statements, func(db *gorm.DB, _ int) error {
+		return b.fetchRows(db, len(state.dest), func(rows *sql.Rows) error {
+			row, err := scanner.Scan(rows, b.Model.New())
 			if row != nil && byKey[row.Key] != nil {
+				state.fill(row)
 				w := byKey[row.Key]
-				t.Model.Load(w.Draft, row.Value)
-				row.Value, w.Row, w.returned = w.Draft, row, t.returnsState(w)
+				b.Model.Load(w.Draft, row.Value)
+				w.Row, w.returned = row, true
 			}
 			return err
 		})
@@ -107,15 +126,15 @@ func (w *Write) needs(f *model.Field) bool {
 }
 
 // touch sets UpdatedAt, unless the caller syncs it or a hook has set it.
-func (t *Table) touch(writes []*Write, listed []*model.Field) error {
-	var now any = t.conn.Config().NowFunc()
-	for _, f := range t.Model.Fields {
-		if f.AutoUpdateTime == 0 || slices.Contains(listed, f) {
+func (b *batch) touch() error {
+	var now any = b.conn.Config().NowFunc()
+	for _, f := range b.Model.Fields {
+		if f.AutoUpdateTime == 0 || slices.Contains(b.listed, f) {
 			continue
 		}
-		for _, w := range writes {
+		for _, w := range b.writes {
 			if f.Same(w.Draft, w.Row.Value) {
-				if err := f.Set(t.conn.Ctx, w.Draft, now); err != nil {
+				if err := f.Set(b.conn.Ctx, w.Draft, now); err != nil {
 					return err
 				}
 			}
@@ -131,5 +150,5 @@ func (t *Table) updateValue(w *Write, f *model.Field) (any, error) {
 	case f == t.Model.SoftDelete && f.IsZero(w.Draft):
 		return t.Model.LiveValue, nil
 	}
-	return f.BindValue(t.conn.Ctx, w.Draft)
+	return t.value(f, w.Draft)
 }

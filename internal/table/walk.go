@@ -24,7 +24,7 @@ func Pages[T any](next func() (page []T, more bool, err error)) iter.Seq2[[]T, e
 }
 
 // Walk walks a table in key order. item makes a result from the row just scanned.
-func Walk[T any](t *Table, q Selection, extra *ExtraColumn, size int, item func(key string) T) iter.Seq2[[]T, error] {
+func Walk[T any](t *Table, q Selection, extra []ExtraColumn, size int, item func(key string) T) iter.Seq2[[]T, error] {
 	q.From = dialect.SQL{t.SQL.Name}
 	q.Suffix = dialect.SQL{" ORDER BY ", strings.Join(t.SQL.KeySQL, ","), t.conn.Dialect.Page(size)}
 	var lastKey string
@@ -35,12 +35,13 @@ func Walk[T any](t *Table, q Selection, extra *ExtraColumn, size int, item func(
 			next.Where = dialect.SQL{dialect.After(t.conn.Dialect, t.SQL.KeySQL, t.SQL.Args(last)), " AND ", q.Where}
 		}
 		count := 0
-		err = t.selectKeys(next, extra, func(key string, parts []string) {
+		err = t.SelectKeys(next, extra, func(key string, parts []string) error {
 			count++
 			if key != lastKey || last == nil { // a join of the caller's may repeat a row
 				page = append(page, item(key))
 			}
 			lastKey, last = key, append(last[:0], parts...)
+			return nil
 		})
 		return page, count == size, err
 	})
@@ -54,10 +55,10 @@ type KeyTime struct {
 
 // WalkKeys walks the live rows that meet a condition.
 func (t *Table) WalkKeys(condition dialect.SQL) iter.Seq2[[]KeyTime, error] {
-	var created anyTime
-	var extra *ExtraColumn
-	if t.createdAt != "" {
-		extra = &ExtraColumn{t.createdAt, &created}
+	created := timeScanner{unit: t.Creation.Unit}
+	var extra []ExtraColumn
+	if t.Creation.qualified != "" {
+		extra = []ExtraColumn{{t.Creation.qualified, &created}}
 	}
 	return Walk(t, Selection{Where: condition}, extra, PageSize, func(key string) KeyTime { return KeyTime{key, created.Time} })
 }

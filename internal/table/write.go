@@ -5,7 +5,6 @@ import (
 	"iter"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -15,43 +14,85 @@ import (
 	"github.com/gorm-integrations/integrations/internal/model"
 )
 
-// A Write is one row to create or update.
+// A Write is one row to create, update or delete.
 type Write struct {
 	Draft reflect.Value // what to store; hooks work on it
-	// Row is the row to update, or nil. Write sets it to the row as it is then stored.
+	// Row is the row to update or delete, or nil. A create or an update sets it to the row as it is then stored.
 	Row *model.Row
 	// Listed are the columns that the caller syncs.
 	Listed []*model.Field
 	// Changed are the columns that an update must write, besides those that hooks change.
 	Changed []*model.Field
 
-	omitted  []*model.Field // by a hook
+	omitted  []*model.Field // by a hook or callback
 	key      string
-	returned bool
+	returned bool // Row is as it is stored
+	watched  bool // the watch is done with the row
+}
+
+// A Watch is told the keys of new rows that may meet a condition, before any After hook can see those rows.
+// The condition is tested wherever that costs no statement.
+type Watch struct {
+	Condition dialect.SQL
+	Found     func(keys []string) error
 }
 
 // Write creates and then updates rows, with their hooks and without their associations. It leaves each
 // write's Row as the database then holds it.
-func (t *Table) Write(creates, updates []*Write) error {
-	for writes := range batches(creates) {
-		if err := t.create(writes); err != nil {
+func (t *Table) Write(creates, updates []*Write, watch Watch) error {
+	for b := range t.batches(creates) {
+		if err := b.create(watch); err != nil {
 			return err
 		}
 	}
-	for writes := range batches(updates) {
-		if err := t.update(writes); err != nil {
+	if len(updates) > 0 { // whose hooks could see the new rows
+		if err := watch.report(creates); err != nil {
 			return err
 		}
 	}
-	return t.reload(slices.Concat(creates, updates))
+	for b := range t.batches(updates) {
+		if err := b.update(); err != nil {
+			return err
+		}
+	}
+	if err := t.reload(slices.Concat(creates, updates), watch.Condition); err != nil {
+		return err
+	}
+	return watch.report(creates)
+}
+
+// report tells of the new rows that the watch is not done with.
+func (watch Watch) report(creates []*Write) error {
+	var keys []string
+	for _, w := range creates {
+		if !w.watched {
+			keys, w.watched = append(keys, w.key), true
+		}
+	}
+	if keys == nil {
+		return nil
+	}
+	return watch.Found(keys)
+}
+
+// A batch is the writes that go through one of GORM's callback chains together.
+type batch struct {
+	*Table
+	writes []*Write
+	listed []*model.Field
+	inHook bool
 }
 
 // batches yields the writes that list the same columns together, a chunk at a time.
-func batches(writes []*Write) iter.Seq[[]*Write] {
-	return func(yield func([]*Write) bool) {
+func (t *Table) batches(writes []*Write) iter.Seq[*batch] {
+	return func(yield func(*batch) bool) {
+		size := conn.ChunkSize
+		if t.oneAtATime.Load() {
+			size = 1
+		}
 		for _, g := range groupBy(writes, nil, func(w *Write, into []*model.Field) []*model.Field { return append(into, w.Listed...) }) {
-			for chunk := range slices.Chunk(g.writes, conn.ChunkSize) {
-				if !yield(chunk) {
+			for chunk := range slices.Chunk(g.writes, size) {
+				if !yield(&batch{Table: t, writes: chunk, listed: g.fields}) {
 					return
 				}
 			}
@@ -59,154 +100,104 @@ func batches(writes []*Write) iter.Seq[[]*Write] {
 	}
 }
 
-// maxStatementBytes keeps a statement well inside MariaDB's default packet limit of 16 MB.
-const maxStatementBytes = 4 << 20
-
-// statementFor returns a statement whose model and destination are the drafts.
-func (t *Table) statementFor(writes []*Write) *gorm.DB {
-	dest := writes[0].Draft.Addr()
-	if len(writes) > 1 {
+// statement returns a statement whose model and destination are the drafts.
+func (b *batch) statement() *gorm.DB {
+	dest := b.writes[0].Draft.Addr()
+	if len(b.writes) > 1 {
 		dest = reflect.New(reflect.SliceOf(dest.Type()))
-		dest.Elem().Grow(len(writes))
-		dest.Elem().SetLen(len(writes))
-		for i, w := range writes {
+		dest.Elem().Grow(len(b.writes))
+		dest.Elem().SetLen(len(b.writes))
+		for i, w := range b.writes {
 			dest.Elem().Index(i).Set(w.Draft.Addr())
 		}
 	}
-	db := t.conn.Statement()
+	db := b.conn.Statement()
 	db.Statement.Model, db.Statement.Dest = dest.Interface(), dest.Interface()
-	if len(t.Model.Schema.Relationships.Relations) > 0 {
+	if len(b.Model.Schema.Relationships.Relations) > 0 {
 		db.Statement.Omits = []string{clause.Associations}
 	}
 	return db
 }
 
-// A group is the rows that write the same columns, and so can share a statement.
-type group struct {
-	fields []*model.Field
-	writes []*Write
-}
-
-// groupBy groups writes by the fields that each adds to common, and by those that its hooks omit.
-func groupBy(writes []*Write, common []*model.Field, own func(w *Write, into []*model.Field) []*model.Field) []*group {
-	var (
-		groups    []*group
-		fields    []*model.Field
-		signature []byte
-		known     = map[string]*group{}
-	)
-	for _, w := range writes {
-		fields = own(w, fields[:0])
-		signature = appendFields(appendFields(signature[:0], fields), w.omitted)
-		g := known[string(signature)]
-		if g == nil {
-			g = &group{fields: slices.DeleteFunc(slices.Concat(common, fields), func(f *model.Field) bool { return slices.Contains(w.omitted, f) })}
-			known[string(signature)], groups = g, append(groups, g)
-		}
-		g.writes = append(g.writes, w)
-	}
-	return groups
-}
-
-func appendFields(signature []byte, fields []*model.Field) []byte {
-	for _, f := range fields {
-		signature = append(strconv.AppendInt(signature, int64(f.Index), 10), ',')
-	}
-	return append(signature, ';')
-}
-
-// A chunk is as many rows of a group as fit in one statement, column by column.
-type chunk struct {
-	writes  []*Write
-	columns []dialect.Values
-}
-
-// chunks splits a group by the number of parameters and by their size.
-func (t *Table) chunks(g *group, value func(w *Write, f *model.Field) (any, error)) ([]chunk, error) {
-	var all []chunk
-	for writes := g.writes; len(writes) > 0; {
-		limit := min(len(writes), max(1, t.conn.Traits.MaxParams/len(g.fields)))
-		columns := make([]dialect.Values, len(g.fields))
-		for c, f := range g.fields {
-			columns[c] = dialect.Values{Column: t.column(f), Each: make([]any, 0, limit)}
-		}
-		n := 0
-		for size := 0; n < limit && size < maxStatementBytes; n++ {
-			for c, f := range g.fields {
-				v, err := value(writes[n], f)
-				if err != nil {
-					return nil, fmt.Errorf("integrations: %s.%s: %w", t.Model.Schema.Name, f.Name, err)
-				}
-				if r := reflect.ValueOf(v); r.Kind() == reflect.String || r.Kind() == reflect.Slice {
-					size += r.Len()
-				}
-				if _, isSQL := v.(gorm.Valuer); isSQL { // it may bind several parameters
-					limit = min(limit, max(1, t.conn.Traits.MaxParams/(8*len(g.fields))))
-				}
-				columns[c].Each = append(columns[c].Each, v)
-			}
-		}
-		all, writes = append(all, chunk{writes[:n], columns}), writes[n:]
-	}
-	return all, nil
-}
-
-// sendAll runs statements from within a step. The last runs as db's own, for loggers and tracers to find
-// there, and each of the others as a raw statement.
-func (t *Table) sendAll(db *gorm.DB, statements []dialect.SQL, send func(db *gorm.DB, i int) error) error {
-	for i, statement := range statements {
-		if i == len(statements)-1 {
-			statement.Build(db.Statement)
-			return send(db, i)
-		}
-		if err := t.conn.Raw(statement, func(db *gorm.DB) error { return send(db, i) }); err != nil {
+// execute runs a callback chain for the batch. send is the step that talks to the database.
+//
+// A callback that is written for one row, as one that calls SetColumn is, would change only the first of
+// several. So the statement has no current row, which makes such a callback panic, and from then on the table
+// is written one row at a time.
+func (b *batch) execute(chain conn.Chain, db *gorm.DB, send, before, after *conn.Step) (err error) {
+	selects, omits, run := db.Statement.Selects, db.Statement.Omits, send.Run
+	sending := false
+	send.Run = func(db *gorm.DB) error {
+		if err := b.checkWrite(db.Statement); err != nil {
 			return err
 		}
+		omitted := b.newlyOmitted(db.Statement, selects, omits)
+		for _, w := range b.writes {
+			w.omitted = append(w.omitted, omitted...)
+		}
+		sending = true
+		err := run(db)
+		sending = false
+		return err
 	}
-	return nil
+	if len(b.writes) > 1 {
+		db.Statement.CurDestIndex = -1
+		defer func() {
+			if !b.inHook && !sending && recover() != nil {
+				err = b.writeOneAtATime()
+			}
+		}()
+	}
+	err = conn.Execute(chain, db, send, before, after)
+	if b.conn.Classify(err) == dialect.OutOfView {
+		return fmt.Errorf("%w: a row of %s would fall outside what this connection may see: %w", ErrRowHidden, b.Type, err)
+	}
+	return err
 }
 
-// returnsState reports whether RETURNING tells all about a written row. It does not say if it is soft-deleted.
-func (t *Table) returnsState(w *Write) bool {
-	return t.returning != "" && (t.Model.SoftDelete == nil || t.Model.SoftDelete.IsZero(w.Draft))
+func (t *Table) writeOneAtATime() error {
+	t.oneAtATime.Store(true)
+	return ErrRunAgain
 }
+
+// returnsRows reports whether RETURNING can tell all about a written row. It cannot tell whether a filter
+// hides the row, or whether another has its key.
+func (t *Table) returnsRows() bool { return t.returning != "" && t.UniqueKey && !t.IsFiltered() }
 
 // reload sets each write's Row to what the database now holds, after its rounding, defaults, triggers and
 // hooks, unless the write has already returned that.
-func (t *Table) reload(writes []*Write) error {
-	writes = slices.DeleteFunc(slices.Clone(writes), func(w *Write) bool { return w.returned })
+func (t *Table) reload(writes []*Write, watch dialect.SQL) error {
+	writes = slices.DeleteFunc(writes, func(w *Write) bool { return w.returned })
+	if len(writes) == 0 {
+		return nil
+	}
 	keys := make([]string, len(writes))
 	for i, w := range writes {
 		keys[i] = w.key
 	}
-	rows, err := t.RowsByKey(keys, dialect.Latest)
+	var q RowQuery
+	meets, met := false, map[string]bool{}
+	if slices.ContainsFunc(writes, func(w *Write) bool { return w.Row == nil && !w.watched }) {
+		q = RowQuery{Extra: dialect.SQL{",", watch}, Dest: []any{&meets}, Keep: func(row *model.Row) (bool, error) {
+			if meets {
+				met[row.Key] = true
+			}
+			return true, nil
+		}}
+	}
+	rows, err := t.readRows(keys, dialect.Latest, q)
 	if err != nil {
 		return err
 	}
 	for _, w := range writes {
-		if w.Row = rows[w.key]; w.Row == nil {
-			return fmt.Errorf("integrations: %s %q cannot be read back: a hook, trigger or column changed its key or removed it", t.Type, w.key)
+		w.Row, w.watched = rows.Get(w.key), w.watched || !met[w.key]
+		switch {
+		case w.Row != nil:
+		case t.IsFiltered() || t.Facts.MayHideRows:
+			return conn.Blame(fmt.Errorf("%w: a row of %s would fall outside the conditions on db, or those of a callback or view", ErrRowHidden, t.Type))
+		default:
+			return conn.Blame(fmt.Errorf("integrations: %s %q cannot be read back: a hook, trigger or column changed its key or removed it", t.Type, w.key))
 		}
 	}
 	return nil
-}
-
-// Delete deletes a locked row through GORM, with its hooks, and softly if its model does so.
-func (t *Table) Delete(row *model.Row) error {
-	// GORM's own condition leaves out a key that is zero, and on SQLite scans the table for a composite one.
-	key, err := t.keyValues(row)
-	if err != nil {
-		return err
-	}
-	return t.conn.Statement().Where(dialect.Equal(t.SQL.KeySQL, key)).Delete(row.Value.Addr().Interface()).Error
-}
-
-func (t *Table) keyValues(row *model.Row) (values []any, err error) {
-	values = make([]any, len(t.SQL.Key))
-	for i, f := range t.Model.Key {
-		if values[i], err = f.Value(t.conn.Ctx, row.Value); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }

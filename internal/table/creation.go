@@ -1,0 +1,89 @@
+package table
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// A Creation is the column that holds the time at which a row was made. The zero Creation is none.
+type Creation struct {
+	Column string
+	Unit   time.Duration // what the column counts if it is a number, or 0 if no model has said
+	// Micros is the time in microseconds, as SQL. It is empty if the column cannot tell one row from another.
+	Micros string
+
+	qualified string
+	step      int64 // the microseconds between two times that the column can hold
+}
+
+func (s *Shape) setCreation(d dialect.Dialect, column *dialect.Column, unit time.Duration) {
+	if column.Family == dialect.Other && column.Type == "" { // it is not in the table
+		return
+	}
+	c := Creation{Column: column.Name, Unit: unit, qualified: s.qualified(column), step: 1}
+	switch column.Family { //nolint:exhaustive // No other column holds a time that can be compared.
+	case dialect.Integer:
+		c.Micros = d.CountAsMicroseconds(c.qualified, unit)
+	case dialect.Instant, dialect.WallClock:
+		c.Micros = d.Microseconds(c.qualified, *column)
+		if column.Scale >= 0 {
+			c.step = int64(math.Pow10(6 - column.Scale))
+		}
+	case dialect.LocalDate, dialect.WallDate:
+		c.Micros = d.Microseconds(c.qualified, *column)
+	}
+	if unit == 0 {
+		c.Micros = ""
+	}
+	s.Creation = c
+}
+
+// IsLater reports whether a row was made after the time that a mapping remembers. Less than one step of the
+// column is no difference, since lowering its precision rounds the times that it holds.
+func (c *Creation) IsLater(row *model.Row, remembered int64) bool {
+	return remembered != 0 && row.CreatedAt != 0 && row.CreatedAt >= remembered+c.step
+}
+
+// IsLaterSQL is IsLater as a condition, which is NULL if either time is.
+func (c *Creation) IsLaterSQL(remembered string) string {
+	return "NULLIF(" + c.Micros + ", 0) >= " + remembered + " + " + strconv.FormatInt(c.step, 10)
+}
+
+// A timeScanner reads a creation time however it is stored: as a time, as text, or as a count since 1970.
+type timeScanner struct {
+	time.Time
+	unit time.Duration
+}
+
+func (t *timeScanner) Scan(src any) error {
+	t.Time = time.Time{}
+	switch v := dialect.Plain(src).(type) {
+	case time.Time:
+		t.Time = v
+	case uint64:
+		t.setCount(int64(v)) //nolint:gosec // No count of nanoseconds is that large.
+	case int64:
+		t.setCount(v)
+	case []byte:
+		return t.Scan(string(v))
+	case string:
+		for _, layout := range []string{time.RFC3339, time.DateTime + "Z07:00", time.DateTime, time.DateOnly} {
+			if parsed, err := time.Parse(layout, v); err == nil {
+				t.Time = parsed
+			}
+		}
+	}
+	return nil
+}
+
+// setCount leaves the time zero if no model has said what the column counts.
+func (t *timeScanner) setCount(count int64) {
+	if count != 0 && t.unit != 0 {
+		perSecond := int64(time.Second / t.unit)
+		t.Time = time.Unix(count/perSecond, count%perSecond*int64(t.unit))
+	}
+}

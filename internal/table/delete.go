@@ -1,0 +1,142 @@
+package table
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+
+	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
+	"github.com/gorm-integrations/integrations/internal/model"
+)
+
+// Delete deletes locked rows through GORM, with their hooks, and softly if their model does so. It is an error
+// if a row is spared.
+func (t *Table) Delete(writes []*Write) error {
+	for b := range t.batches(writes) {
+		schema, db := t.Model.Schema, b.statement()
+		send := &conn.Step{Name: conn.StepDelete}
+		send.Run = func(db *gorm.DB) error { return b.sendDelete(db, send.Usual) }
+		err := b.execute(db.Callback().Delete(), db, send,
+			b.hooks(conn.StepBeforeDelete, schema.BeforeDelete, beforeDelete), b.hooks(conn.StepAfterDelete, schema.AfterDelete, afterDelete))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) sendDelete(db *gorm.DB, gormDelete func(*gorm.DB)) error {
+	where, err := b.narrowWrite(db.Statement, b.writes)
+	if err != nil {
+		return err
+	}
+	rows := make([]*model.Row, len(b.writes))
+	for i, w := range b.writes {
+		rows[i] = w.Row
+	}
+	if b.Model.SoftDelete == nil || db.Statement.Unscoped {
+		if err := b.deleteLinks(rows); err != nil {
+			return err
+		}
+	}
+	// GORM's own condition leaves out a key that is zero, and on SQLite scans the table for a composite one.
+	keys, err := b.tuples(b.Model.Key, rows)
+	if err != nil {
+		return err
+	}
+	db.Statement.AddClause(clause.Where{Exprs: []clause.Expression{and(dialect.OneOf(b.SQL.KeySQL, keys), where)}})
+	gormDelete(db)
+	if db.Error != nil || db.RowsAffected == int64(len(rows)) {
+		return db.Error
+	}
+	return b.checkDeleted(model.Keys(rows)) // one row may have taken another along, by a cascade
+}
+
+func (t *Table) checkDeleted(keys []string) error {
+	left, err := t.ReadRows(keys, dialect.Latest)
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if row := left.Get(key); row != nil && !row.Deleted {
+			return conn.Blame(fmt.Errorf("%w: the delete spared the row %q of %s; a hook, trigger or policy keeps it", ErrRowHidden, key, t.Type))
+		}
+	}
+	return nil
+}
+
+// tuples returns, for each row, what to bind for some of its fields.
+func (t *Table) tuples(fields []*model.Field, rows []*model.Row) (tuples [][]any, err error) {
+	tuples = make([][]any, len(rows))
+	for i, row := range rows {
+		if tuples[i], err = t.Values(fields, row.Value); err != nil {
+			return nil, err
+		}
+	}
+	return tuples, nil
+}
+
+// deleteLinks removes the many-to-many links of rows. The model need not declare them: any that GORM has
+// parsed may, from either side.
+func (t *Table) deleteLinks(rows []*model.Row) error {
+	done := map[string]bool{}
+	for _, parsed := range conn.ParsedSchemas(t.conn.Statement()) {
+		for _, relation := range parsed.Relationships.Many2Many {
+			for _, own := range []bool{true, false} {
+				fields, columns := t.sideOf(relation, own)
+				side := relation.JoinTable.Table + " " + strings.Join(columns, ",")
+				if fields == nil || done[side] {
+					continue
+				}
+				done[side] = true
+				if err := t.deleteSide(relation.JoinTable, fields, columns, rows); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// sideOf returns the model's fields to which one side of a relation refers, and the join table's columns that
+// do so. It returns nothing if that side is another table.
+func (t *Table) sideOf(relation *schema.Relationship, own bool) (fields []*model.Field, columns []string) {
+	side := relation.FieldSchema
+	if own {
+		side = relation.Schema
+	}
+	if side.Table != t.Model.Schema.Table {
+		return nil, nil
+	}
+	for _, reference := range relation.References {
+		if reference.OwnPrimaryKey != own || reference.PrimaryKey == nil {
+			continue
+		}
+		f := t.Model.Field(reference.PrimaryKey.DBName)
+		if f == nil {
+			return nil, nil
+		}
+		fields, columns = append(fields, f), append(columns, t.conn.Dialect.Quote(reference.ForeignKey.DBName))
+	}
+	return fields, columns
+}
+
+func (t *Table) deleteSide(join *schema.Schema, fields []*model.Field, columns []string, rows []*model.Row) error {
+	if _, exists := t.linkTables.Load(join.Table); !exists { // a model may be parsed and never migrated
+		found, err := Locate(t.conn, dialect.ParseName(join.Table))
+		if err != nil || found.Table == "" {
+			return err
+		}
+		t.linkTables.Store(join.Table, true)
+	}
+	tuples, err := t.tuples(fields, rows)
+	if err != nil {
+		return err
+	}
+	return t.conn.Statement().Table(join.Table).Unscoped().Where(dialect.OneOf(columns, tuples)).Delete(reflect.New(join.ModelType).Interface()).Error
+}

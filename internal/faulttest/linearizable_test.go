@@ -33,13 +33,33 @@ func (noLock) Lock(context.Context, string, time.Duration) (func(context.Context
 	return func(context.Context) error { return nil }, nil
 }
 
-func randomCall(random *rand.Rand) call {
-	c := call{Verb: verbs[random.IntN(len(verbs))], Row: spareKeys + random.UintN(spareRows), Records: make([]record, 1)}
+// A mix is a kind of history.
+type mix struct {
+	name         string
+	verbs        []string // each in the proportion that it is called
+	integrations int
+	spareRows    uint // how many of them are claimed
+}
+
+var mixes = []mix{
+	{"upserts", []string{"upsert", "upsert", "upsert", "batch", "batch", "resolve", "delete", "claim", "remap", "unmap"}, 1, 3},
+	{"shared rows", []string{"remap", "remap", "remap", "claim", "delete", "delete", "upsert", "batch", "resolve", "unmap"}, 2, 2},
+	{"adoption", []string{"adopt", "adopt", "adopt", "adopt", "upsert", "resolve", "delete", "claim", "unmap", "unmap"}, 2, 3},
+}
+
+// mixOf gives two seeds in a row the same mix, one for each model.
+func mixOf(seed uint64) mix { return mixes[seed/2%uint64(len(mixes))] }
+
+func (m mix) randomCall(random *rand.Rand) call {
+	c := call{Verb: m.verbs[random.IntN(len(m.verbs))], Integration: random.IntN(m.integrations), Records: make([]record, 1)}
 	if c.Verb == "batch" {
 		c.Records = make([]record, 2+random.IntN(2))
 	}
 	for i := range c.Records {
-		c.Records[i] = record{ID: random.IntN(idCount), Value: []string{"x", "y", "z"}[random.IntN(3)], Version: random.Int64N(2) * random.Int64N(6)}
+		c.Records[i] = record{
+			ID: random.IntN(idCount), Value: []string{"x", "y", "z"}[random.IntN(3)],
+			Version: random.Int64N(2) * random.Int64N(6), Row: spareKeys + random.UintN(m.spareRows),
+		}
 	}
 	return c
 }
@@ -56,6 +76,11 @@ func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integration
 	switch c.Verb {
 	case "upsert":
 		results[0], err = in.UpsertByExternalID(ctx, db, id, row, []string{"Owner"}, version)
+	case "adopt":
+		results[0], err = in.UpsertByExternalID(ctx, db, id, row, []string{"Owner"}, version, integrations.AdoptBy("Owner"))
+		if errors.Is(err, integrations.ErrAmbiguousMatch) {
+			return []answer{{Refused: true}}, nil
+		}
 	case "batch":
 		results, err = in.UpsertManyByExternalID(ctx, db, records, []string{"Owner"})
 	case "resolve":
@@ -66,13 +91,13 @@ func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integration
 		results[0], err = in.DeleteByExternalID(ctx, db, id, row, version)
 		return []answer{{Outcome: results[0].Outcome}}, err
 	case "claim":
-		err = in.MapExternalID(ctx, db, id, &T{ID: c.Row})
+		err = in.MapExternalID(ctx, db, id, &T{ID: c.Records[0].Row})
 		if claim, lost := errors.AsType[*integrations.ClaimError](err); lost {
 			key, err = claim.ClaimedBy, nil
 		}
 		return []answer{{Displaced: key}}, err
 	case "remap":
-		key, err = in.RemapExternalID(ctx, db, id, &T{ID: c.Row})
+		key, err = in.RemapExternalID(ctx, db, id, &T{ID: c.Records[0].Row})
 		return []answer{{Displaced: key}}, err
 	case "unmap":
 		return []answer{{}}, in.UnmapExternalID(ctx, db, id, row)
@@ -92,16 +117,19 @@ func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integration
 func linearizable[T Plain | Hooked](ctx context.Context, t *testing.T, dbs []*gorm.DB, in *integrations.Integration, seed uint64) (bool, error) {
 	t.Helper()
 	Exec(t, dbs[0], "DELETE FROM integration_mappings", "DELETE FROM plains", "DELETE FROM hookeds")
-	for row := range uint(spareRows) {
-		Must(t, dbs[0].Create(&T{ID: spareKeys + row}).Error)
+	for i, value := range spareValues {
+		Must(t, dbs[0].Create(&T{ID: spareKeys + uint(i), Owner: value}).Error)
 	}
+	second, err := integrations.FindOrCreate(ctx, dbs[0], "faults", "second")
+	Must(t, err)
+	both := [integrationCount]*integrations.Integration{in, second}
 	start := time.Now()
 	histories, errs := make([][]porcupine.Operation, len(dbs)), make([]error, len(dbs))
 	Together(t, len(dbs), func(w int) error {
 		random := rand.New(rand.NewPCG(seed, uint64(w)))
 		for range historyCalls {
-			c, began := randomCall(random), time.Since(start)
-			answers, err := perform[T](ctx, dbs[w], in, c)
+			c, began := mixOf(seed).randomCall(random), time.Since(start)
+			answers, err := perform[T](ctx, dbs[w], both[c.Integration], c)
 			if errs[w] = errors.Join(errs[w], err); err == nil {
 				histories[w] = append(histories[w], porcupine.Operation{ClientId: w, Input: c, Output: answers, Call: int64(began), Return: int64(time.Since(start))})
 			}
@@ -127,14 +155,14 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 				}
 				dbs := handles(t, d, historyWorkers, gorm.Config{}, plugin)
 				in := newLoad(t, dbs[0]).in
-				for seed := range uint64(10 * *soak) {
+				for seed := range uint64(4 * len(mixes) * *soak) {
 					check := linearizable[Plain]
 					if seed%2 == 1 {
 						check = linearizable[Hooked]
 					}
 					ok, err := check(t.Context(), t, dbs, in, seed)
 					if Must(t, err); !ok {
-						t.Fatalf("the history of seed %d is not linearizable", seed)
+						t.Fatalf("the history of seed %d (%s) is not linearizable", seed, mixOf(seed).name)
 					}
 				}
 			})

@@ -13,24 +13,25 @@ import (
 )
 
 const (
-	idCount   = 3
-	spareRows = 3       // rows that exist at the start, for claims
-	spareKeys = 1 << 30 // the first of their keys, far from any that the database makes
+	integrationCount = 2
+	idCount          = 3       // in each integration
+	spareKeys        = 1 << 30 // the first key of the spare rows, far from any that the database makes
 )
 
-// verbs has each in the proportion that it is called.
-var verbs = []string{"upsert", "upsert", "upsert", "batch", "batch", "resolve", "delete", "claim", "remap", "unmap"}
+// spareValues are those of the rows that exist at the start, for claims and adoptions.
+var spareValues = []string{"x", "y", ""}
 
 type record struct {
 	ID      int
 	Value   string
 	Version int64
+	Row     uint // to claim
 }
 
 type call struct {
-	Verb    string
-	Records []record
-	Row     uint // to claim
+	Verb        string
+	Integration int
+	Records     []record
 }
 
 // An answer is what a caller learns of one record.
@@ -39,26 +40,36 @@ type answer struct {
 	Row       uint `gorm:"column:row_key"`
 	Value     string
 	Displaced string // the key that a claim lost to, or that a remap took the ID from
+	Refused   bool   // an adoption had several matches
 }
 
 type mapping struct {
 	row       uint
 	version   int64
 	tombstone bool
+	// contested marks a tombstone whose row has had another ID of the integration, to which it may have yielded.
+	contested bool
+}
+
+type storedRow struct {
+	value string
+	// offered marks a row that an integration's adoptions cannot overlook. They may miss one that another
+	// kind of write makes a match while they run, since only adoptions wait for each other.
+	offered [integrationCount]bool
 }
 
 // state is the whole database, for calls that come one at a time.
 type state struct {
-	mappings [idCount]mapping
-	rows     map[uint]string
+	mappings [integrationCount][idCount]mapping
+	rows     map[uint]storedRow
 }
 
 // specification is the documented behaviour, written again with no database in it.
 var specification = porcupine.Model{
 	Init: func() any {
-		s := state{rows: map[uint]string{}}
-		for row := range uint(spareRows) {
-			s.rows[spareKeys+row] = ""
+		s := state{rows: map[uint]storedRow{}}
+		for i, value := range spareValues {
+			s.rows[spareKeys+uint(i)] = storedRow{value, [integrationCount]bool{true, true}}
 		}
 		return s
 	},
@@ -70,64 +81,165 @@ var specification = porcupine.Model{
 		s.rows = maps.Clone(s.rows)
 		var want []answer
 		for i, r := range c.Records {
-			want = append(want, s.apply(c, r, got[i].Row))
+			want = append(want, s.apply(c, r, got[i]))
+			s.markContested(c.Integration)
 		}
 		if c.Verb == "rows" {
 			for _, row := range slices.Sorted(maps.Keys(s.rows)) {
-				want = append(want, answer{Row: row, Value: s.rows[row]})
+				want = append(want, s.answer(0, row))
 			}
 		}
 		return slices.Equal(got, want), s
 	},
 }
 
-// apply takes newRow, the key that the database reported, for any row that it creates.
-func (s *state) apply(c call, r record, newRow uint) (a answer) {
-	m := &s.mappings[r.ID]
+// apply follows got, the answer that the caller had, wherever the database has a choice, as for a new row's key.
+func (s *state) apply(c call, r record, got answer) answer {
+	m := &s.mappings[c.Integration][r.ID]
 	switch c.Verb {
 	case "resolve":
-		return s.answer(0, m.row)
+		return s.resolve(m)
 	case "unmap":
 		*m = mapping{}
+		return answer{}
 	case "claim", "remap":
-		if m.row != 0 && m.row != c.Row {
-			a.Displaced = fmt.Sprint(m.row)
-		}
-		if a.Displaced == "" || c.Verb == "remap" {
-			m.row, m.tombstone = c.Row, false
-		}
+		return s.claim(m, r.Row, c.Verb == "remap")
 	case "delete":
-		if r.Version != 0 && r.Version < m.version {
-			return answer{Outcome: integrations.Stale}
-		}
-		delete(s.rows, m.row)
-		*m, a.Outcome = mapping{version: max(m.version, r.Version), tombstone: true}, integrations.Deleted
-	default:
-		return s.upsert(m, r, newRow)
+		return s.delete(m, r, got)
+	}
+	return s.upsert(c, m, r, got)
+}
+
+func (s *state) resolve(m *mapping) answer {
+	if m.tombstone {
+		return answer{}
+	}
+	return s.answer(0, m.row)
+}
+
+func (s *state) claim(m *mapping, row uint, move bool) (a answer) {
+	if m.row != 0 && m.row != row && !m.tombstone {
+		a.Displaced = fmt.Sprint(m.row)
+	}
+	if a.Displaced == "" || move {
+		s.point(m, row)
 	}
 	return a
 }
 
-func (s *state) upsert(m *mapping, r record, newRow uint) answer {
-	outcome := integrations.Updated
-	switch value, exists := s.rows[m.row]; {
-	case r.Version != 0 && (r.Version < m.version || r.Version == m.version && m.tombstone):
-		return s.answer(integrations.Stale, m.row)
-	case !exists:
-		if _, taken := s.rows[newRow]; taken {
-			return answer{}
-		}
-		outcome, m.row = integrations.Created, newRow
-	case value == r.Value:
-		outcome = integrations.Unchanged
+func (s *state) delete(m *mapping, r record, got answer) answer {
+	if r.Version != 0 && r.Version < m.version {
+		return answer{Outcome: integrations.Stale}
 	}
-	s.rows[m.row], m.version, m.tombstone = r.Value, max(m.version, r.Version), false
+	repeated := m.tombstone
+	m.version, m.tombstone = max(m.version, r.Version), true
+	switch {
+	case !s.exists(m.row):
+	case repeated: // the row stays, whichever of the two outcomes is given
+		if got.Outcome == integrations.Detached {
+			return answer{Outcome: integrations.Detached}
+		}
+	case s.mapped(0, m.row) || s.mapped(1, m.row):
+		return answer{Outcome: integrations.Detached}
+	default:
+		delete(s.rows, m.row)
+	}
+	return answer{Outcome: integrations.Deleted}
+}
+
+func (s *state) upsert(c call, m *mapping, r record, got answer) answer {
+	if r.Version != 0 && (r.Version < m.version || r.Version == m.version && m.tombstone) {
+		if m.tombstone && got.Row == 0 { // the row of a detached ID need not be reported
+			return answer{Outcome: integrations.Stale}
+		}
+		return s.answer(integrations.Stale, m.row)
+	}
+	outcome := s.decide(c, m, r, got)
+	switch {
+	case outcome == 0:
+		return answer{Refused: len(s.matches(c.Integration, r.Value)) > 1}
+	case outcome == integrations.Created && s.exists(got.Row):
+		return answer{}
+	case outcome == integrations.Created, outcome == integrations.Adopted:
+		s.point(m, got.Row)
+	default:
+		s.point(m, m.row)
+	}
+	row := storedRow{value: r.Value}
+	row.offered[1-c.Integration] = outcome == integrations.Created && c.Verb == "adopt"
+	s.rows[m.row], m.version = row, max(m.version, r.Version)
 	return s.answer(outcome, m.row)
 }
 
+// decide returns the outcome of an upsert that is not stale, or 0 if it must be refused.
+func (s *state) decide(c call, m *mapping, r record, got answer) integrations.Outcome {
+	yielded := m.tombstone && (s.mapped(c.Integration, m.row) || m.contested && got.Outcome != integrations.Restored)
+	switch {
+	case !s.exists(m.row) || yielded:
+		if c.Verb == "adopt" {
+			return s.adopt(c.Integration, r.Value, got)
+		}
+		return integrations.Created
+	case m.tombstone:
+		return integrations.Restored
+	case s.rows[m.row].value == r.Value:
+		return integrations.Unchanged
+	}
+	return integrations.Updated
+}
+
+func (s *state) adopt(integration int, value string, got answer) integrations.Outcome {
+	matches := s.matches(integration, value)
+	overlooked := slices.ContainsFunc(matches, func(row uint) bool { return row != got.Row && s.rows[row].offered[integration] })
+	switch {
+	case got.Refused || overlooked:
+		return 0
+	case slices.Contains(matches, got.Row):
+		return integrations.Adopted
+	}
+	return integrations.Created
+}
+
+// matches returns the rows with a value that an integration has not mapped.
+func (s *state) matches(integration int, value string) (keys []uint) {
+	for key, row := range s.rows {
+		if row.value == value && !s.mapped(integration, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (s *state) point(m *mapping, row uint) {
+	m.row, m.tombstone, m.contested = row, false, false
+	if s.exists(row) {
+		s.rows[row] = storedRow{value: s.rows[row].value}
+	}
+}
+
+func (s *state) markContested(integration int) {
+	all := &s.mappings[integration]
+	for i := range all {
+		for j := range all {
+			if i != j && all[i].tombstone && all[i].row == all[j].row && s.exists(all[i].row) {
+				all[i].contested = true
+			}
+		}
+	}
+}
+
+func (s *state) mapped(integration int, row uint) bool {
+	return slices.ContainsFunc(s.mappings[integration][:], func(m mapping) bool { return m.row == row && !m.tombstone })
+}
+
+func (s *state) exists(row uint) bool {
+	_, exists := s.rows[row]
+	return exists
+}
+
 func (s *state) answer(outcome integrations.Outcome, row uint) answer {
-	if value, exists := s.rows[row]; exists {
-		return answer{Outcome: outcome, Row: row, Value: value}
+	if s.exists(row) {
+		return answer{Outcome: outcome, Row: row, Value: s.rows[row].value}
 	}
 	return answer{Outcome: outcome}
 }

@@ -20,7 +20,7 @@ import (
 // mayAdopt reports whether a record with no row has one to adopt, or might once someone looks.
 func (u *upsert) mayAdopt(r *record) bool {
 	if r.candidates != nil {
-		return r.candidates.Count > 0
+		return !r.candidates.IsEmpty()
 	}
 	return r.flags.has(adoptBy) && !r.Deleted &&
 		!slices.ContainsFunc(u.adoptFields, func(f *model.Field) bool { return f.IsBlank(u.conn.Ctx, r.given) })
@@ -116,9 +116,13 @@ func (u *upsert) lockName(tuple []any) string {
 // adopt gives the record its one candidate, which no later record can then have.
 func (u *upsert) adopt(r *record) error {
 	match := r.candidates
-	if match.Count > 1 || len(match.Rows) == 0 {
-		return conn.Blame(fmt.Errorf("%w: external ID %.60q could adopt %d rows of %s by %v, such as %q",
-			ErrAmbiguousMatch, r.ExternalID, match.Count, u.model.Type, u.adoptBy, model.Keys(match.Rows)))
+	if match.More || len(match.Rows) > 1 {
+		count := "2"
+		if match.More {
+			count = "over 2"
+		}
+		return conn.Blame(fmt.Errorf("%w: external ID %.60q could adopt %s rows of %s by %v, such as %q",
+			ErrAmbiguousMatch, r.ExternalID, count, u.model.Type, u.adoptBy, model.Keys(match.Rows)))
 	}
 	row := match.Rows[0]
 	if flaw := keytext.Flaw(row.Key, keytext.MaxLength); flaw != "" {

@@ -51,8 +51,7 @@ func (s *Scope) LockUnmapped(fields []*model.Field, tuples [][]any) ([]table.Mat
 	}
 	taken, err := s.ExternalIDs(keys, dialect.Latest) // while the locks were awaited
 	for i, match := range matches {
-		free := slices.DeleteFunc(match.Rows, func(row *model.Row) bool { return taken[row.Key] != nil })
-		matches[i] = table.Match{Count: match.Count - len(match.Rows) + len(free), Rows: free}
+		matches[i].Rows = slices.DeleteFunc(match.Rows, func(row *model.Row) bool { return taken[row.Key] != nil })
 	}
 	return matches, err
 }

@@ -101,7 +101,7 @@ func NewTable(d Dialect, name Name, key []KeyPart, keyed bool) Table {
 	case len(key) > 1 || part.Hex:
 	case part.Family == UUID:
 		t.UpperText = "UPPER(" + t.KeyText + ")"
-	case strings.HasSuffix(part.Collation, "_ci") || part.Cast == "citext":
+	case strings.HasSuffix(part.Collation, "_ci") || part.Collation == "nocase" || part.Cast == "citext":
 		t.UpperText = "CASE WHEN " + t.KeyText + " LIKE '" + uuidShape + "' THEN UPPER(" + t.KeyText + ") END"
 	}
 	t.Match = t.HasKey(d, KeyAlias)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 func (mysql) Types(collation string) Types {
@@ -23,7 +24,7 @@ func (mysql) ExactIDs(c Column) bool { return strings.HasPrefix(c.Type, "varbina
 
 func (mysql) MigrationLock() (acquire, release []string) {
 	const name, aYear = "LEFT(CONCAT('gorm-integrations.', DATABASE()), 64)", "31536000"
-	return []string{"DO GET_LOCK(" + name + ", " + aYear + ")"}, []string{"DO RELEASE_LOCK(" + name + ")"}
+	return []string{"DO GET_LOCK(" + name + ", " + aYear + ")"}, []string{"DO RELEASE_LOCK(" + name + ")", restoreZone}
 }
 
 func (mysql) Objects(table Name) SQL {
@@ -75,7 +76,23 @@ func (d mysql) Convert(c Conversion) []string {
 			statements = append(statements, "ALTER TABLE "+c.Table.Quoted(d)+" "+strings.Join(group, ", "))
 		}
 	}
+	if slices.ContainsFunc(c.Retype, func(r Retype) bool { return strings.HasPrefix(r.Column.Type, "timestamp") }) {
+		return slices.Concat([]string{d.setDriverZone()}, statements, []string{restoreZone})
+	}
 	return statements
+}
+
+const restoreZone = "SET time_zone = COALESCE(@integrations_zone, @@time_zone), @integrations_zone = NULL"
+
+// setDriverZone puts the connection in the zone in which the driver reads a DATETIME. A TIMESTAMP that becomes
+// one keeps what the connection's clock showed.
+func (d mysql) setDriverZone() string {
+	zone := cmp.Or(d.zone, time.UTC)
+	value := "'" + time.Now().In(zone).Format("-07:00") + "'"
+	if name := zone.String(); strings.Contains(name, "/") && !strings.ContainsAny(name, `'\`) { // the server may know its rules
+		value = "IF(CONVERT_TZ(NOW(), '+00:00', '" + name + "') IS NULL, " + value + ", '" + name + "')"
+	}
+	return "SET @integrations_zone = @@time_zone, time_zone = " + value
 }
 
 func (mysql) hasType(c Column, want string) bool {

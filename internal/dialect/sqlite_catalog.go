@@ -18,7 +18,8 @@ func (d sqlite) Columns(tag int, table, _ Name) SQL {
 	}
 	uniqueIndexes := SQL{"SELECT 1 FROM pragma_index_list(", args, ") i WHERE i.`unique`"}
 	return SQL{
-		"SELECT ", strconv.Itoa(tag), ", c.cid, c.name, c.type, '', '', c.pk, '', EXISTS (", uniqueIndexes,
+		"SELECT ", strconv.Itoa(tag), ", c.cid, c.name, c.type, '', coalesce((SELECT lower(x.coll) FROM pragma_index_list(", args,
+		") i, pragma_index_xinfo(i.name) x WHERE i.origin = 'pk' AND x.key AND x.name = c.name), ''), c.pk, '', EXISTS (", uniqueIndexes,
 		" AND NOT i.partial AND (SELECT group_concat(coalesce(name, '')) FROM pragma_index_info(i.name)) = c.name),",
 		" NOT c.`notnull`, coalesce('(' || c.dflt_value || ')', ''), c.pk = 1 AND lower(c.type) = 'integer' AND (", uniqueIndexes,
 		" AND i.origin = 'pk') IS NULL, ", Arg{cmp.Or(table.Schema, "main")}, ", 0, EXISTS (", uniqueIndexes, " AND i.origin <> 'pk'), ",

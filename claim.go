@@ -57,8 +57,9 @@ func (in *Integration) UnmapExternalID(ctx context.Context, db *gorm.DB, externa
 		// The row is locked too, since a delete by another of its IDs depends on this one.
 		entries := mapping.NewEntries([]string{externalID})
 		return w.scope.EditWithRows(entries, mapping.LockAny, func() error {
-			// With no conditions, this is the way out for a row that cannot be told from a hidden one.
-			if e := entries[0]; errors.Is(e.Fault, ErrRowHidden) && w.conn.HasConditions() {
+			// With no conditions, this is the way out for a row that a policy or view keeps from being known to be gone.
+			isWayOut := w.scope.Table.Facts.MayHideRows && !w.conn.HasConditions()
+			if e := entries[0]; errors.Is(e.Fault, ErrRowHidden) && !isWayOut {
 				return e.Fault
 			}
 			entries[0].Mapping = mapping.Mapping{}

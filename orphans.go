@@ -125,10 +125,7 @@ func (in *Integration) FindMissing(
 		}
 		return in.bindOne(ctx, db, conn.OpenToWrite, model, mapping.ToList)()
 	}
-	walk := func(scope *mapping.Scope) iter.Seq2[[]mapping.Stored, error] {
-		return scope.WalkVisible(dialect.SQL{"true"})
-	}
-	return scan(bind, walk, func(scope *mapping.Scope, m mapping.Stored) (IntegrationMapping, bool) {
+	return scan(bind, (*mapping.Scope).WalkVisible, func(scope *mapping.Scope, m mapping.Stored) (IntegrationMapping, bool) {
 		if !since.IsZero() && (m.CreatedAt.Time.After(since) || m.UpdatedAt.Time.After(since)) || seen(m.ExternalID) {
 			return IntegrationMapping{}, false
 		}

@@ -37,13 +37,28 @@ func (s *Scope) Walk(condition dialect.SQL) iter.Seq2[[]Stored, error] {
 	})
 }
 
-// WalkVisible is Walk for the live mappings whose rows pass the caller's conditions, if there are any.
-func (s *Scope) WalkVisible(condition dialect.SQL) iter.Seq2[[]Stored, error] {
+// WalkLive is Walk for the live mappings whose rows pass the caller's conditions, if there are any.
+func (s *Scope) WalkLive(condition dialect.SQL) iter.Seq2[[]Stored, error] {
 	pages := s.Walk(dialect.SQL{IsLive, " AND ", condition})
 	if !s.Table.HasConditions() {
 		return pages
 	}
 	return s.onlyVisible(pages)
+}
+
+// WalkVisible walks the live mappings, but for those whose rows anything may hide from this connection.
+func (s *Scope) WalkVisible() iter.Seq2[[]Stored, error] {
+	return func(yield func([]Stored, error) bool) {
+		pages := s.Walk(dialect.SQL{IsLive})
+		if _, err := s.Table.Filter(); err != nil {
+			yield(nil, err)
+			return
+		}
+		if s.Table.IsFiltered() || s.Table.Facts.MayHideRows {
+			pages = s.onlyVisible(pages)
+		}
+		pages(yield)
+	}
 }
 
 func (s *Scope) onlyVisible(pages iter.Seq2[[]Stored, error]) iter.Seq2[[]Stored, error] {

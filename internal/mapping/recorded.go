@@ -98,7 +98,7 @@ func describeKey(key []table.KeyColumn) string {
 }
 
 // checkNewType returns [ErrModelChanged] if the table's rows may be mapped under an earlier name of the type.
-func (s *Scope) checkNewType(models RecordedModels) error {
+func (s *Scope) checkNewType() error {
 	hasRows, err := s.exists(dialect.SQL{s.Table.SQL.Name})
 	if err != nil || !hasRows {
 		return err
@@ -107,8 +107,13 @@ func (s *Scope) checkNewType(models RecordedModels) error {
 	if err != nil || slices.Contains(types, s.Type) {
 		return err
 	}
+	// The records are read after the types, since another first write records its type before it maps anything.
+	stored, err := s.store.readIntegration(s.conn, Identity{ID: s.IntegrationID}, always)
+	if err != nil || stored == nil {
+		return err
+	}
 	for _, other := range types {
-		reason, err := s.mayBeEarlierName(other, models)
+		reason, err := s.mayBeEarlierName(other, stored.models)
 		if err != nil {
 			return err
 		}
@@ -152,7 +157,7 @@ func (s *Scope) checkAndRecord(stored *storedIntegration) (revision int64, err e
 	case isRecorded:
 		err = s.checkRecorded(checked)
 	default:
-		err = s.checkNewType(stored.models)
+		err = s.checkNewType()
 	}
 	if err != nil {
 		return 0, err

@@ -105,7 +105,7 @@ func untilCurrent(b binder, write func() error) error {
 	for run := 1; ; run++ {
 		err := write()
 		if run == maxRuns || !errors.Is(err, table.ErrRunAgain) || errors.Is(err, conn.ErrRolledBack) {
-			return conn.Unmarked(err)
+			return b.connection().WithContextErr(conn.Unmarked(err))
 		}
 		b.unbind()
 	}

@@ -193,6 +193,18 @@ func (c *Conn) ContextErr() error {
 	return c.Ctx.Err()
 }
 
+// WithContextErr adds the context's error, if it has ended, to another. Drivers report a cancelled context as a
+// closed connection, or a finished transaction.
+func (c *Conn) WithContextErr(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause := c.ContextErr(); cause != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", cause, err)
+	}
+	return err
+}
+
 // Classify says what an error, which may be nil, means for the transaction that met it.
 func (c *Conn) Classify(err error) dialect.Failure {
 	if err == nil {

@@ -69,11 +69,7 @@ func (c *Conn) Tx(isolation dialect.Isolation, fn func() error) (err error) {
 	} else {
 		err = c.retry(func() error { return c.beginInTurn(isolation, fn) })
 	}
-	// Drivers report a cancelled context as a closed connection, or a finished transaction.
-	if cause := c.ContextErr(); err != nil && cause != nil && !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", cause, err)
-	}
-	return err
+	return c.WithContextErr(err)
 }
 
 // Snapshot runs fn on a view of the database that does not change between its statements.

@@ -90,7 +90,7 @@ func BindForRead(c *conn.Conn, in Identity, m *model.Model) (*Scope, error) {
 				return nil, err
 			}
 		}
-		if isRecorded && s.isRecordedAs(recorded) {
+		if isRecorded && s.isRecordedAs(recorded) && in.is(stored.Identity) {
 			known.revision = stored.revision
 		}
 	}

@@ -61,7 +61,9 @@ func (s *Store) readIntegration(c *conn.Conn, in Identity, condition dialect.SQL
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	if !in.is(found[0].Identity) {
+	// A look-up may read a replica that was filled by other means, and that has only the names in common.
+	namesake := !c.IsWriting() && in.Provider == found[0].Provider && in.Name == found[0].Name
+	if !in.is(found[0].Identity) && !namesake {
 		return nil, fmt.Errorf("%w: %q of %q is from another database, or an earlier one; here integration %d is %q of %q. Get one from FindOrCreate",
 			ErrInvalidIntegration, in.Name, in.Provider, in.ID, found[0].Name, found[0].Provider)
 	}

@@ -37,7 +37,7 @@ func ResolveMany[T any](ctx context.Context, db *gorm.DB, in *Integration, exter
 }
 
 // ResolveMapping replaces *dest, a model, with the row of externalID. It returns [gorm.ErrRecordNotFound],
-// and leaves dest alone, if the ID is not mapped or its row is deleted.
+// and leaves dest alone, if the ID is not mapped or its row is deleted. A merged ID gives its survivor's row.
 //
 // Where, Preload, Joins, Select, Unscoped and Scopes on db apply to the row, and can only narrow the match.
 func (in *Integration) ResolveMapping(ctx context.Context, db *gorm.DB, externalID string, dest any) error {
@@ -81,10 +81,22 @@ func (in *Integration) ResolveMappings(ctx context.Context, db *gorm.DB, externa
 func (in *Integration) resolve(ctx context.Context, db *gorm.DB, externalIDs []string, rowType reflect.Type) (found mapping.Entries, err error) {
 	err = in.lookUp(ctx, db, rowType, func(scope *mapping.Scope) error {
 		found = slices.DeleteFunc(mapping.NewEntries(externalIDs), func(e *mapping.Entry) bool { return !mapping.Storable(e.ExternalID) })
-		if err := checkRead(scope, found); err != nil {
+		read := func(entries mapping.Entries) error {
+			if err := checkRead(scope, entries); err != nil {
+				return err
+			}
+			return scope.Resolve(entries)
+		}
+		if err := read(found); err != nil {
 			return err
 		}
-		return scope.Resolve(found)
+		survivors, _, err := mapping.FollowMerges(found, read)
+		for e, survivor := range survivors {
+			if survivor.Row != nil { // each ID gets a struct of its own
+				e.Row = &model.Row{Value: scope.Table.Model.Draft(survivor.Row.Value, reflect.Value{}, nil)}
+			}
+		}
+		return err
 	})
 	return slices.DeleteFunc(found, func(e *mapping.Entry) bool { return e.Row == nil }), err
 }

@@ -3,14 +3,16 @@ package integrations
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/bits"
 )
 
-// An Option changes what an upsert or a delete does.
+// An Option changes what a write does.
 type Option struct {
 	flag    flags
 	version int64
 	fields  []string
+	share   float64
 }
 
 type flags uint
@@ -23,6 +25,7 @@ const (
 	adoptBy
 	continueOnError
 	partial
+	maxDeleted
 
 	// No option gives these; the plugin sets them on records of its own.
 	inferred // a delete of a record that a list left out
@@ -30,7 +33,7 @@ const (
 	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy | partial
 )
 
-var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial"}
+var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial", "MaxDeleted"}
 
 // AtVersion orders the writes of one record. A version is any positive number that grows with the upstream
 // record, such as updatedAt.UnixMicro(); 0 is none. A write below the mapping's version is [Stale], and one
@@ -60,11 +63,16 @@ func ContinueOnError() Option { return Option{flag: continueOnError} }
 // for events that carry only what changed.
 func Partial() Option { return Option{flag: partial} }
 
+// MaxDeleted lets [Integration.FinishSweep] delete up to this share, from 0 to 1, of the records that the sweep
+// marked. It replaces both of the default limits.
+func MaxDeleted(share float64) Option { return Option{flag: maxDeleted, share: share} }
+
 // options are the options of one call.
 type options struct {
 	flags
 	version int64
 	adoptBy []string
+	share   float64
 }
 
 func (f flags) has(flag flags) bool { return f&flag != 0 }
@@ -77,14 +85,18 @@ func parseOptions(opts []Option, call string, allowed flags) (options, error) {
 			continue
 		case opt.flag&allowed == 0:
 			return o, fmt.Errorf("%w: %s does not apply to %s", ErrInvalidOption, opt.name(), call)
-		case o.has(opt.flag & (withVersion | adoptBy)):
+		case o.has(opt.flag & (withVersion | adoptBy | maxDeleted)):
 			return o, fmt.Errorf("%w: %s is given twice", ErrInvalidOption, opt.name())
 		}
 		o.flags |= opt.flag
 		o.version, o.adoptBy = cmp.Or(o.version, opt.version), append(o.adoptBy, opt.fields...)
+		o.share += opt.share
 	}
 	if o.has(createOnly) && o.has(updateOnly) {
 		return o, fmt.Errorf("%w: CreateOnly and UpdateOnly contradict each other", ErrInvalidOption)
+	}
+	if math.IsNaN(o.share) || o.share < 0 || o.share > 1 {
+		return o, fmt.Errorf("%w: the share of MaxDeleted is %v, and must be from 0 to 1", ErrInvalidOption, o.share)
 	}
 	return o, checkVersion(o.version)
 }

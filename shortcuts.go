@@ -45,7 +45,10 @@ func (u *upsert) readFirst(records []*record) (s strategy, settled bool, err err
 		return plainProtocol, false, err
 	}
 	if !slices.ContainsFunc(records, u.needsWrite) {
-		return plainProtocol, true, nil
+		settled, err = u.clearMarksOnly(records)
+		if err != nil || settled {
+			return plainProtocol, settled, err
+		}
 	}
 	return u.chooseStrategy(records), false, nil
 }
@@ -90,7 +93,30 @@ func (u *upsert) needsWrite(r *record) bool {
 	r.outcome = u.decide(r)
 	after := e.Mapping
 	r.advance(&after)
+	after.Sweep = e.Sweep // see clearMarksOnly
 	return r.writesRow() || after != e.Mapping
+}
+
+// clearMarksOnly is for records that have nothing to write but for a sweep's marks, which need no lock on a row.
+// It reports false if a mark has gone meanwhile, as the sweep may have deleted its record.
+func (u *upsert) clearMarksOnly(records []*record) (settled bool, err error) {
+	var ids []string
+	for _, r := range records {
+		if r.entry.Sweep != 0 && r.isSighting() {
+			ids = append(ids, r.ExternalID)
+		}
+	}
+	if ids == nil {
+		return true, nil
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	err = transact(u, dialect.AnyIsolation, func() error {
+		cleared, err := u.scope.ClearMarks(ids)
+		settled = cleared == int64(len(ids))
+		return err
+	})
+	return settled, err
 }
 
 func (u *upsert) chooseStrategy(records []*record) strategy {

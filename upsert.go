@@ -70,6 +70,11 @@ func (in *Integration) upsert(ctx context.Context, db *gorm.DB, given []Record, 
 	if err := u.run(input.valid, queue); err != nil {
 		return nil, err
 	}
+	if u.writer != nil {
+		if err := u.markRejectedSeen(input.all); err != nil {
+			return nil, err
+		}
+	}
 	return input.results(), nil
 }
 

@@ -65,7 +65,7 @@ func (r *record) checkOrder() {
 
 // advance moves a mapping on to what it is after the record, but for its row.
 func (r *record) advance(m *mapping.Mapping) {
-	if !r.Deleted {
+	if r.isSighting() {
 		m.Sweep = 0
 	}
 	switch {
@@ -81,6 +81,9 @@ func (r *record) advance(m *mapping.Mapping) {
 		r.advanceVersions(m)
 	}
 }
+
+// isSighting reports whether the record shows that the provider still has it, whatever its outcome.
+func (r *record) isSighting() bool { return !r.Deleted }
 
 // keepsVersion reports whether the mapping is to remember the record's version. A record that an option
 // skips leaves the version unchanged, or it would make the real record stale.

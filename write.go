@@ -116,6 +116,14 @@ func (w *writer) atomically(fn func() error) error {
 	return untilCurrent(w, func() error { return transact(w, dialect.ReadCommitted, fn) })
 }
 
+// bindChecked prepares a write that reads before it opens any transaction of its own.
+func (w *writer) bindChecked() error {
+	if w.conn.InTransaction() {
+		return w.atomically(func() error { return nil })
+	}
+	return untilCurrent(w, func() error { return unlessAltered(w, w.prepare()) })
+}
+
 // checkID refuses an ID that may not be stored, or that an enclosing write holds: writing that one would
 // wait for itself, or recurse for ever.
 func (w *writer) checkID(id string, outer *inFlight) error {

@@ -165,6 +165,9 @@ const caseRows = 125
 func (d mysql) Update(t *Table, key, set []Values) []SQL {
 	var statements []SQL
 	rows, size := len(key[0].Each), max(1, min(caseRows, d.Traits().MaxParams/((len(key)+1)*(len(set)+1))))
+	if !slices.ContainsFunc(set, func(v Values) bool { return !v.uniform() }) { // no CASE is needed
+		size = rows
+	}
 	for start := 0; start < rows; start += size {
 		end := min(start+size, rows)
 		keys, set := newKeySet(t, sliceRows(key, start, end)), sliceRows(set, start, end)

@@ -88,6 +88,15 @@ func (entries Entries) Find(id string) *Entry {
 	return entries[at]
 }
 
+// IDs returns the entries' external IDs.
+func (entries Entries) IDs() []string {
+	ids := make([]string, len(entries))
+	for i, e := range entries {
+		ids[i] = e.ExternalID
+	}
+	return ids
+}
+
 func (entries Entries) where(keep func(*Entry) bool) Entries {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return !keep(e) })
 }

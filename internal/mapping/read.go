@@ -120,13 +120,9 @@ func (s *Scope) join(entries Entries, selection table.Selection) (results int, e
 }
 
 func (s *Scope) probe(entries Entries, selectList string, lock dialect.Lock) dialect.Probe {
-	ids := make([]string, len(entries))
-	for i, e := range entries {
-		ids[i] = e.ExternalID
-	}
 	d := s.conn.Dialect
 	return dialect.Probe{
-		Select: selectList, Table: s.store.mappings.Name, Column: "external_id", Values: ids, Index: "PRIMARY", Lock: s.conn.LockClause(lock),
+		Select: selectList, Table: s.store.mappings.Name, Column: "external_id", Values: entries.IDs(), Index: "PRIMARY", Lock: s.conn.LockClause(lock),
 		Where: dialect.SQL{"integration_id = ", d.BindUnplanned(s.IntegrationID), " AND internal_type = ", d.BindUnplanned(s.Type)},
 	}
 }

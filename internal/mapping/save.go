@@ -29,7 +29,7 @@ func (s *Scope) Save(entries Entries) error {
 	}
 	var statements []dialect.SQL
 	for chunk := range slices.Chunk(vacated, conn.ChunkSize) {
-		statements = append(statements, s.conn.Dialect.Delete(&s.store.mappings, s.keyValues(chunk)))
+		statements = append(statements, s.conn.Dialect.Delete(&s.store.mappings, s.keyValues(chunk.IDs())))
 	}
 	statements = append(statements, s.update(changed, "updated_at")...)
 	statements = append(statements, s.update(revived, "updated_at", "created_at")...) // what replaces a tombstone is new
@@ -50,7 +50,7 @@ func (s *Scope) Save(entries Entries) error {
 func (s *Scope) update(entries Entries, times ...string) (statements []dialect.SQL) {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
 		set := s.values(chunk, times, func(column *storedColumn, e *Entry) bool { return column.differs(&e.Mapping, &e.stored) })
-		statements = append(statements, dialect.Update(s.conn.Dialect, &s.store.mappings, s.keyValues(chunk), set)...)
+		statements = append(statements, dialect.Update(s.conn.Dialect, &s.store.mappings, s.keyValues(chunk.IDs()), set)...)
 	}
 	return statements
 }
@@ -61,16 +61,16 @@ func (s *Scope) insert(entries Entries) dialect.SQL {
 	values := s.values(entries, []string{"created_at", "updated_at"}, func(column *storedColumn, e *Entry) bool {
 		return column == &storedColumns[0] || column.differs(&e.Mapping, &none)
 	})
-	return dialect.Insert(s.conn.Dialect, s.store.mappings.Name, append(s.keyValues(entries), values...))
+	return dialect.Insert(s.conn.Dialect, s.store.mappings.Name, append(s.keyValues(entries.IDs()), values...))
 }
 
-func (s *Scope) keyValues(entries Entries) []dialect.Values {
-	ids := make([]any, len(entries))
-	for i, e := range entries {
-		ids[i] = e.ExternalID
+func (s *Scope) keyValues(ids []string) []dialect.Values {
+	values := make([]any, len(ids))
+	for i, id := range ids {
+		values[i] = id
 	}
 	return []dialect.Values{
-		repeated(keyColumns[0], s.IntegrationID, len(entries)), {Column: keyColumns[1], Each: ids}, repeated(keyColumns[2], s.Type, len(entries)),
+		repeated(keyColumns[0], s.IntegrationID, len(ids)), {Column: keyColumns[1], Each: values}, repeated(keyColumns[2], s.Type, len(ids)),
 	}
 }
 

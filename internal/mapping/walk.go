@@ -37,15 +37,6 @@ func (s *Scope) Walk(condition dialect.SQL) iter.Seq2[[]Stored, error] {
 	})
 }
 
-// WalkLive is Walk for the live mappings whose rows pass the caller's conditions, if there are any.
-func (s *Scope) WalkLive(condition dialect.SQL) iter.Seq2[[]Stored, error] {
-	pages := s.Walk(dialect.SQL{IsLive, " AND ", condition})
-	if !s.Table.HasConditions() {
-		return pages
-	}
-	return s.onlyVisible(pages)
-}
-
 // WalkVisible walks the live mappings, but for those whose rows anything may hide from this connection.
 func (s *Scope) WalkVisible() iter.Seq2[[]Stored, error] {
 	return func(yield func([]Stored, error) bool) {

@@ -122,7 +122,63 @@ func (w *twin) sync(t *rapid.T, given []integrations.Record, fields []string, op
 
 // writeAlone makes the single call that a record of a batch stands for.
 func writeAlone(a *app, r integrations.Record, fields []string, opts []integrations.Option) (integrations.Result, error) {
-	return a.in.UpsertByExternalID(a.ctx, a.db, r.ExternalID, r.Row, fields, append(opts, integrations.AtVersion(r.Version))...)
+	version := integrations.AtVersion(r.Version)
+	if r.Deleted {
+		return a.in.DeleteByExternalID(a.ctx, a.db, r.ExternalID, r.Row, version)
+	}
+	if r.Fields != nil {
+		fields, opts = r.Fields, append(opts, integrations.Partial())
+	}
+	return a.in.UpsertByExternalID(a.ctx, a.db, r.ExternalID, r.Row, fields, append(opts, version)...)
+}
+
+// claim maps the first ID of each pair to the row that the second has beforehand, if it has one. It returns
+// which claims were refused.
+func (w *twin) claim(t *rapid.T, pairs [][]string) []bool {
+	var records []integrations.Record
+	for _, pair := range pairs {
+		if row := w.rowOf(t, pair[1]); row != nil {
+			records = append(records, integrations.Record{ExternalID: pair[0], Row: row})
+		}
+	}
+	results := make([]integrations.Result, len(records))
+	if w.batches {
+		var err error
+		results, err = w.in.MapExternalIDs(w.ctx, w.db, records, integrations.ContinueOnError())
+		Must(t, err)
+	} else {
+		for i, r := range records {
+			results[i].Err = w.in.MapExternalID(w.ctx, w.db, r.ExternalID, r.Row)
+		}
+	}
+	refused := make([]bool, len(records))
+	for i, result := range results {
+		if result.Err != nil {
+			Fails(t, result.Err, integrations.ErrMappingAlreadyClaimed)
+			refused[i] = true
+		}
+	}
+	return refused
+}
+
+// merge reports whether the merge displaced a row, and whether it was refused as a cycle.
+func (w *twin) merge(t *rapid.T, from, into string) [2]bool {
+	displaced, err := w.in.MergeExternalID(w.ctx, w.db, from, into, w.blank())
+	if err != nil {
+		Fails(t, err, integrations.ErrInvalidExternalID)
+	}
+	return [2]bool{displaced != "", err != nil}
+}
+
+// rowOf returns the row of an ID, or nil.
+func (w *twin) rowOf(t *rapid.T, id string) any {
+	row := w.blank()
+	err := w.in.ResolveMapping(w.ctx, w.db, id, row)
+	if errors.Is(err, gorm.ErrRecordNotFound) {
+		return nil
+	}
+	Must(t, err)
+	return row
 }
 
 // state describes each row with the IDs that point at it, and each mapping.
@@ -173,12 +229,21 @@ func checkTwins(t *rapid.T, batched, looped *twin) {
 		someFields = rapid.SampledFrom([][]string{{"Title"}, {"Status"}, {"Status", "Title"}})
 		aRecord    = rapid.Custom(func(t *rapid.T) integrations.Record {
 			row := &Ticket{Title: aText.Draw(t, "title"), Status: aText.Draw(t, "status")}
-			return integrations.Record{ExternalID: anID.Draw(t, "id"), Row: row, Version: version.Draw(t, "version")}
+			r := integrations.Record{ExternalID: anID.Draw(t, "id"), Row: row, Version: version.Draw(t, "version")}
+			switch rapid.SampledFrom([]string{"snapshot", "patch", "snapshot", "delete"}).Draw(t, "kind") {
+			case "patch":
+				r.Fields = someFields.Draw(t, "fields")
+			case "delete":
+				r.Deleted = true
+			}
+			return r
 		})
+		aPair   = rapid.SliceOfN(anID, 2, 2)
 		none    = integrations.Option{}
 		choices = [][]integrations.Option{
 			{none, none, integrations.CreateOnly(), integrations.UpdateOnly()},
 			{none, integrations.RestoreDeleted()},
+			{none, none, integrations.Partial()},
 			{none, integrations.AdoptBy("Title"), integrations.AdoptBy("Status", "Title")},
 		}
 	)
@@ -190,6 +255,11 @@ func checkTwins(t *rapid.T, batched, looped *twin) {
 			meddle, id, text, v := twinMeddling[action], anID.Draw(t, "id"), aText.Draw(t, "text"), version.Draw(t, "version")
 			Must(t, errors.Join(meddle(batched, id, text, v), meddle(looped, id, text, v)))
 		}
+		for _, pair := range rapid.SliceOfN(aPair, 0, 1).Draw(t, "merges") {
+			Equal(t, batched.merge(t, pair[0], pair[1]), looped.merge(t, pair[0], pair[1]))
+		}
+		claims := rapid.SliceOfN(aPair, 0, 3).Draw(t, "claims")
+		Equal(t, batched.claim(t, claims), looped.claim(t, claims))
 		var opts []integrations.Option
 		for _, choice := range choices {
 			opts = append(opts, rapid.SampledFrom(choice).Draw(t, "option"))

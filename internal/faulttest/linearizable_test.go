@@ -45,6 +45,9 @@ var mixes = []mix{
 	{"upserts", []string{"upsert", "upsert", "upsert", "batch", "batch", "resolve", "delete", "claim", "remap", "unmap"}, 1, 3},
 	{"shared rows", []string{"remap", "remap", "remap", "claim", "delete", "delete", "upsert", "batch", "resolve", "unmap"}, 2, 2},
 	{"adoption", []string{"adopt", "adopt", "adopt", "adopt", "upsert", "resolve", "delete", "claim", "unmap", "unmap"}, 2, 3},
+	{"change feeds", []string{"feed", "feed", "feed", "feed", "upsert", "resolve", "delete", "claims", "claims", "unmap"}, 1, 3},
+	// With no claims, so that no merge meets a shared row or a dangling mapping.
+	{"merges", []string{"merge", "merge", "upsert", "upsert", "batch", "feed", "resolve", "delete", "unmap", "unmap"}, 1, 1},
 }
 
 // mixOf gives two seeds in a row the same mix, one for each model.
@@ -52,37 +55,71 @@ func mixOf(seed uint64) mix { return mixes[seed/2%uint64(len(mixes))] }
 
 func (m mix) randomCall(random *rand.Rand) call {
 	c := call{Verb: m.verbs[random.IntN(len(m.verbs))], Integration: random.IntN(m.integrations), Records: make([]record, 1)}
-	if c.Verb == "batch" {
+	if c.Verb == "batch" || c.Verb == "feed" || c.Verb == "claims" {
 		c.Records = make([]record, 2+random.IntN(2))
 	}
 	for i := range c.Records {
 		c.Records[i] = record{
-			ID: random.IntN(idCount), Value: []string{"x", "y", "z"}[random.IntN(3)],
+			ID: random.IntN(idCount), Value: []string{"x", "y", "z"}[random.IntN(3)], Count: random.Int64N(2),
 			Version: random.Int64N(2) * random.Int64N(6), Row: spareKeys + random.UintN(m.spareRows),
+		}
+		switch r := &c.Records[i]; c.Verb {
+		case "merge": // into the other of the two
+			r.ID = random.IntN(2)
+		case "feed":
+			r.Patch = []string{"", patchFields[0], patchFields[1]}[random.IntN(3)]
+			r.Deleted = r.Patch == "" && random.IntN(2) == 0
 		}
 	}
 	return c
+}
+
+func recordOf[T Plain | Hooked](r record) integrations.Record {
+	given := integrations.Record{ExternalID: fmt.Sprint(r.ID), Row: &T{Owner: r.Value, Version: r.Count}, Version: r.Version, Deleted: r.Deleted}
+	if r.Patch != "" {
+		given.Fields = []string{r.Patch}
+	}
+	return given
+}
+
+// claimMany claims a row for each record, in one batch.
+func claimMany[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrations.Integration, c call) ([]answer, error) {
+	records := make([]integrations.Record, len(c.Records))
+	for i, r := range c.Records {
+		records[i] = integrations.Record{ExternalID: fmt.Sprint(r.ID), Row: &T{ID: r.Row}}
+	}
+	results, err := in.MapExternalIDs(ctx, db, records, integrations.ContinueOnError())
+	answers := make([]answer, len(results))
+	for i, result := range results {
+		answers[i].Outcome = result.Outcome
+		if claim, lost := errors.AsType[*integrations.ClaimError](result.Err); lost {
+			answers[i].Displaced = claim.ClaimedBy
+		} else {
+			err = errors.Join(err, result.Err)
+		}
+	}
+	return answers, err
 }
 
 // perform makes a call on the model T.
 func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrations.Integration, c call) (answers []answer, err error) {
 	records := make([]integrations.Record, len(c.Records))
 	for i, r := range c.Records {
-		records[i] = integrations.Record{ExternalID: fmt.Sprint(r.ID), Row: &T{Owner: r.Value}, Version: r.Version}
+		records[i] = recordOf[T](r)
 	}
 	id, row, version := records[0].ExternalID, records[0].Row, integrations.AtVersion(records[0].Version)
 	results := make([]integrations.Result, 1)
 	var key string
 	switch c.Verb {
 	case "upsert":
-		results[0], err = in.UpsertByExternalID(ctx, db, id, row, []string{"Owner"}, version)
+		results[0], err = in.UpsertByExternalID(ctx, db, id, row, fields, version)
 	case "adopt":
-		results[0], err = in.UpsertByExternalID(ctx, db, id, row, []string{"Owner"}, version, integrations.AdoptBy("Owner"))
+		results[0], err = in.UpsertByExternalID(ctx, db, id, row, fields, version, integrations.AdoptBy("Owner"))
 		if errors.Is(err, integrations.ErrAmbiguousMatch) {
 			return []answer{{Refused: true}}, nil
 		}
-	case "batch":
-		results, err = in.UpsertManyByExternalID(ctx, db, records, []string{"Owner"})
+	case "batch", "feed":
+		results, err = in.UpsertManyByExternalID(ctx, db, records, fields)
 	case "resolve":
 		if err = in.ResolveMapping(ctx, db, id, row); errors.Is(err, gorm.ErrRecordNotFound) {
 			return []answer{{}}, nil
@@ -99,13 +136,21 @@ func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integration
 	case "remap":
 		key, err = in.RemapExternalID(ctx, db, id, &T{ID: c.Records[0].Row})
 		return []answer{{Displaced: key}}, err
+	case "claims":
+		return claimMany[T](ctx, db, in, c)
+	case "merge":
+		key, err = in.MergeExternalID(ctx, db, id, fmt.Sprint(1-c.Records[0].ID), row)
+		if errors.Is(err, integrations.ErrInvalidExternalID) {
+			return []answer{{Refused: true}}, nil
+		}
+		return []answer{{Displaced: key}}, err
 	case "unmap":
 		return []answer{{}}, in.UnmapExternalID(ctx, db, id, row)
 	}
 	for i, result := range results {
 		a := answer{Outcome: result.Outcome}
-		if stored := Plain(*records[i].Row.(*T)); stored.ID != 0 {
-			a.Row, a.Value = stored.ID, stored.Owner
+		if stored := Plain(*records[i].Row.(*T)); stored.ID != 0 && !c.Records[i].Deleted {
+			a.Row, a.Value, a.Count = stored.ID, stored.Owner, stored.Version
 		}
 		answers = append(answers, a)
 	}
@@ -137,7 +182,7 @@ func linearizable[T Plain | Hooked](ctx context.Context, t *testing.T, dbs []*go
 		return nil
 	})
 	var rows []answer
-	Must(t, dbs[0].Model(new(T)).Select("id AS row_key, owner AS value").Order("id").Scan(&rows).Error)
+	Must(t, dbs[0].Model(new(T)).Select("id AS row_key, owner AS value, version AS count").Order("id").Scan(&rows).Error)
 	end := int64(time.Since(start))
 	history := append(slices.Concat(histories...), porcupine.Operation{Input: call{Verb: "rows"}, Output: rows, Call: end, Return: end + 1})
 	verdict := porcupine.CheckOperationsTimeout(specification, history, time.Minute)

@@ -24,9 +24,15 @@ var spareValues = []string{"x", "y", ""}
 type record struct {
 	ID      int
 	Value   string
+	Count   int64 // a second field, for patches
 	Version int64
 	Row     uint // to claim
+	Deleted bool
+	Patch   string // the one field that is listed, or ""
 }
+
+// patchFields are the model's names for Value and Count.
+var patchFields = [2]string{"Owner", "Version"}
 
 type call struct {
 	Verb        string
@@ -39,24 +45,31 @@ type answer struct {
 	Outcome   integrations.Outcome
 	Row       uint `gorm:"column:row_key"`
 	Value     string
-	Displaced string // the key that a claim lost to, or that a remap took the ID from
-	Refused   bool   // an adoption had several matches
+	Count     int64
+	Displaced string // the key that a claim lost to, or that a remap or a merge took the ID from
+	Refused   bool   // an adoption had several matches, or a merge would make a cycle
 }
 
 type mapping struct {
 	row       uint
 	version   int64
+	patched   [len(patchFields)]int64 // the version of each field's latest patch
 	tombstone bool
+	merged    bool // into the other of the IDs 0 and 1
 	// contested marks a tombstone whose row has had another ID of the integration, to which it may have yielded.
 	contested bool
 }
 
 type storedRow struct {
 	value string
+	count int64
 	// offered marks a row that an integration's adoptions cannot overlook. They may miss one that another
 	// kind of write makes a match while they run, since only adoptions wait for each other.
 	offered [integrationCount]bool
 }
+
+// withdrawn returns the row as offered to no integration.
+func (r storedRow) withdrawn() storedRow { return storedRow{value: r.value, count: r.count} }
 
 // state is the whole database, for calls that come one at a time.
 type state struct {
@@ -69,7 +82,7 @@ var specification = porcupine.Model{
 	Init: func() any {
 		s := state{rows: map[uint]storedRow{}}
 		for i, value := range spareValues {
-			s.rows[spareKeys+uint(i)] = storedRow{value, [integrationCount]bool{true, true}}
+			s.rows[spareKeys+uint(i)] = storedRow{value: value, offered: [integrationCount]bool{true, true}}
 		}
 		return s
 	},
@@ -98,13 +111,25 @@ func (s *state) apply(c call, r record, got answer) answer {
 	m := &s.mappings[c.Integration][r.ID]
 	switch c.Verb {
 	case "resolve":
+		if m.merged {
+			m = &s.mappings[c.Integration][1-r.ID]
+		}
 		return s.resolve(m)
 	case "unmap":
 		*m = mapping{}
 		return answer{}
 	case "claim", "remap":
 		return s.claim(m, r.Row, c.Verb == "remap")
-	case "delete":
+	case "claims":
+		return s.claimInBatch(m, r.Row)
+	case "merge":
+		return s.merge(m, &s.mappings[c.Integration][1-r.ID])
+	}
+	switch {
+	case m.merged: // whether its answer names a row is left open
+		got.Outcome = integrations.Stale
+		return got
+	case c.Verb == "delete" || r.Deleted:
 		return s.delete(m, r, got)
 	}
 	return s.upsert(c, m, r, got)
@@ -127,12 +152,38 @@ func (s *state) claim(m *mapping, row uint, move bool) (a answer) {
 	return a
 }
 
+func (s *state) claimInBatch(m *mapping, row uint) answer {
+	outcome := integrations.Adopted
+	if m.row == row && !m.tombstone {
+		outcome = integrations.Unchanged
+	}
+	if lost := s.claim(m, row, false); lost.Displaced != "" {
+		return lost
+	}
+	return answer{Outcome: outcome}
+}
+
+func (s *state) merge(from, into *mapping) (a answer) {
+	switch {
+	case into.merged:
+		return answer{Refused: true}
+	case !s.exists(from.row):
+	case s.exists(into.row) || into.tombstone:
+		a.Displaced = fmt.Sprint(from.row)
+	default:
+		s.point(into, from.row)
+	}
+	*from = mapping{merged: true}
+	return a
+}
+
 func (s *state) delete(m *mapping, r record, got answer) answer {
-	if r.Version != 0 && r.Version < m.version {
+	highest := max(m.version, slices.Max(m.patched[:]))
+	if r.Version != 0 && r.Version < highest {
 		return answer{Outcome: integrations.Stale}
 	}
 	repeated := m.tombstone
-	m.version, m.tombstone = max(m.version, r.Version), true
+	m.version, m.patched, m.tombstone = max(highest, r.Version), [len(patchFields)]int64{}, true
 	switch {
 	case !s.exists(m.row):
 	case repeated: // the row stays, whichever of the two outcomes is given
@@ -147,8 +198,26 @@ func (s *state) delete(m *mapping, r record, got answer) answer {
 	return answer{Outcome: integrations.Deleted}
 }
 
+// offers reports whether a record lists a field, and is recent enough to set it.
+func (m *mapping) offers(r record, field int) bool {
+	listed := r.Patch == "" || r.Patch == patchFields[field]
+	return listed && (r.Version == 0 || r.Version >= max(m.version, m.patched[field]) && (r.Version > m.version || !m.tombstone))
+}
+
+// applied returns the mapping's row with the fields that a record may set.
+func (s *state) applied(m *mapping, r record) storedRow {
+	row := s.rows[m.row].withdrawn()
+	if m.offers(r, 0) {
+		row.value = r.Value
+	}
+	if m.offers(r, 1) {
+		row.count = r.Count
+	}
+	return row
+}
+
 func (s *state) upsert(c call, m *mapping, r record, got answer) answer {
-	if r.Version != 0 && (r.Version < m.version || r.Version == m.version && m.tombstone) {
+	if !m.offers(r, 0) && !m.offers(r, 1) {
 		if m.tombstone && got.Row == 0 { // the row of a detached ID need not be reported
 			return answer{Outcome: integrations.Stale}
 		}
@@ -165,9 +234,17 @@ func (s *state) upsert(c call, m *mapping, r record, got answer) answer {
 	default:
 		s.point(m, m.row)
 	}
-	row := storedRow{value: r.Value}
-	row.offered[1-c.Integration] = outcome == integrations.Created && c.Verb == "adopt"
-	s.rows[m.row], m.version = row, max(m.version, r.Version)
+	row := s.applied(m, r)
+	if outcome == integrations.Created {
+		row = storedRow{value: r.Value, count: r.Count}
+		row.offered[1-c.Integration] = c.Verb == "adopt"
+	}
+	s.rows[m.row] = row
+	version := &m.version
+	if r.Patch != "" {
+		version = &m.patched[slices.Index(patchFields[:], r.Patch)]
+	}
+	*version = max(*version, r.Version)
 	return s.answer(outcome, m.row)
 }
 
@@ -182,7 +259,7 @@ func (s *state) decide(c call, m *mapping, r record, got answer) integrations.Ou
 		return integrations.Created
 	case m.tombstone:
 		return integrations.Restored
-	case s.rows[m.row].value == r.Value:
+	case s.rows[m.row].withdrawn() == s.applied(m, r):
 		return integrations.Unchanged
 	}
 	return integrations.Updated
@@ -213,7 +290,7 @@ func (s *state) matches(integration int, value string) (keys []uint) {
 func (s *state) point(m *mapping, row uint) {
 	m.row, m.tombstone, m.contested = row, false, false
 	if s.exists(row) {
-		s.rows[row] = storedRow{value: s.rows[row].value}
+		s.rows[row] = s.rows[row].withdrawn()
 	}
 }
 
@@ -239,7 +316,7 @@ func (s *state) exists(row uint) bool {
 
 func (s *state) answer(outcome integrations.Outcome, row uint) answer {
 	if s.exists(row) {
-		return answer{Outcome: outcome, Row: row, Value: s.rows[row].value}
+		return answer{Outcome: outcome, Row: row, Value: s.rows[row].value, Count: s.rows[row].count}
 	}
 	return answer{Outcome: outcome}
 }

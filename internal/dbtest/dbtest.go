@@ -1,7 +1,8 @@
 // Package dbtest gives each test an empty database of its own on every server that is available.
 //
 // The servers are named by INTEGRATIONS_TEST_POSTGRES, _MARIADB, _MYSQL and _REDIS; scripts/with-servers
-// sets them. A test that needs a missing one is skipped, or fails if CI is set.
+// sets them. A test that needs a missing one is skipped, or fails if CI is set. INTEGRATIONS_TEST_ONLY
+// names one kind of database, and leaves out the others.
 package dbtest
 
 import (
@@ -40,6 +41,12 @@ const (
 // Kinds lists them all.
 var Kinds = []Kind{Postgres, MariaDB, MySQL, SQLite}
 
+// leftOut reports whether the run is confined to another kind.
+func (k Kind) leftOut() bool {
+	only := Kind(os.Getenv(variable("only")))
+	return only != "" && only != k
+}
+
 // InnoDB reports whether the kind is MySQL or MariaDB.
 func (k Kind) InnoDB() bool { return k == MariaDB || k == MySQL }
 
@@ -73,12 +80,17 @@ func Each(t *testing.T, test func(t *testing.T, d Database)) {
 
 // Available returns the kinds that can be tested here, for a test that cannot have a subtest for each.
 func Available() []Kind {
-	return slices.DeleteFunc(slices.Clone(Kinds), func(k Kind) bool { return k != SQLite && os.Getenv(variable(string(k))) == "" })
+	return slices.DeleteFunc(slices.Clone(Kinds), func(k Kind) bool {
+		return k.leftOut() || k != SQLite && os.Getenv(variable(string(k))) == ""
+	})
 }
 
 // New makes an empty database on the kind's shared server, and drops it when the test ends.
 func New(tb testing.TB, kind Kind) Database {
 	tb.Helper()
+	if kind.leftOut() {
+		tb.Skip(variable("only") + " names another database")
+	}
 	if kind == SQLite {
 		return Database{kind, filepath.Join(tb.TempDir(), "test.db") + "?_journal_mode=WAL&_pragma=journal_mode(WAL)"} // as each driver spells it
 	}
@@ -253,7 +265,7 @@ func SaySkipped() {
 			missing = append(missing, name)
 		}
 	}
-	if len(missing) == 0 {
+	if len(missing) == 0 || os.Getenv(variable("only")) != "" {
 		return
 	}
 	out := os.Stderr

@@ -39,7 +39,7 @@ func (c *connection) open(ctx context.Context, plugin integrations.Plugin) (db *
 		db, err = gorm.Open(c.source.dialector, &gorm.Config{Logger: logger.Discard, NamingStrategy: schema.NamingStrategy{TablePrefix: c.Prefix}})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect: %w", err)
+		return nil, fmt.Errorf("cannot connect: %w", serverAnswer(err))
 	}
 	return db.WithContext(ctx), db.Use(plugin)
 }

@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
@@ -123,8 +124,38 @@ func (s *blameSearch) try(part []*record) error {
 	})
 }
 
-func (s *blameSearch) rejectUnit(unit []*record, err error) error {
-	return s.reject(unit[0], err)
+// rejectUnit deals with a unit that has failed. The records of a larger one refer to each other, so alone each
+// may fail for want of the others. Any other error is the cause, or else the unit's is.
+func (s *blameSearch) rejectUnit(unit []*record, unitErr error) error {
+	if len(unit) == 1 {
+		return s.reject(unit[0], unitErr)
+	}
+	var lacking []*record
+	explained := false
+	for _, r := range unit {
+		err := s.try([]*record{r})
+		switch {
+		case err == nil:
+		case !s.write.connection().IsRecordFault(err):
+			return err
+		case errors.Is(err, ErrMissingReference):
+			r.err, lacking = conn.Unmarked(err), append(lacking, r)
+		default:
+			explained = true
+			if err := s.reject(r, err); err != nil {
+				return err
+			}
+		}
+	}
+	for _, r := range lacking {
+		if !explained {
+			r.err = unitErr
+		}
+		if err := s.reject(r, r.err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *blameSearch) reject(r *record, err error) error {

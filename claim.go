@@ -94,7 +94,7 @@ func (c *claim) run(ctx context.Context, db *gorm.DB, in *Integration, given []R
 }
 
 func (c *claim) check(r *record) (err error) {
-	if r.Version != 0 || r.Fields != nil || r.Deleted {
+	if r.Version != 0 || r.Fields != nil || r.Deleted || r.Related != nil {
 		return fmt.Errorf("%w: a claim has only an ExternalID and a Row", ErrInvalidOption)
 	}
 	c.keys[r.index], err = c.model.SavedKey(c.conn.Ctx, r.given)

@@ -28,6 +28,8 @@ var (
 	ErrRowReplaced = mapping.ErrRowReplaced
 	// ErrModelChanged means that a model's key, table or type is not the one that its mappings were made for.
 	ErrModelChanged = mapping.ErrModelChanged
+	// ErrMissingReference means that a related ID has no row, and that no record of the call gives it one.
+	ErrMissingReference = errors.New("integrations: a related record is missing")
 	// ErrSweepRefused means that a sweep would delete more than looks right, and has deleted nothing. See [MaxDeleted].
 	ErrSweepRefused = errors.New("integrations: the sweep was refused")
 	// ErrRetryTransaction means that the caller's transaction met a deadlock, a serialization failure or a

@@ -22,18 +22,20 @@ func (u *upsert) newCheck(w *writer, names []string) (check func(*record) error,
 
 func (u *upsert) checkFields(r *record) (err error) {
 	switch {
-	case r.Deleted && r.Fields != nil:
-		return fmt.Errorf("%w: a delete has no Fields", ErrInvalidOption)
+	case r.Deleted && (r.Fields != nil || len(r.Related) > 0):
+		return fmt.Errorf("%w: a delete has no Fields and no Related", ErrInvalidOption)
 	case r.Deleted:
 		return nil
 	case u.model.Unwritable != nil:
 		return u.model.Unwritable
-	case r.Fields == nil && u.listed != nil:
+	case r.Fields == nil && (u.listed != nil || len(r.Related) > 0):
 		r.fields = u.listed
 		return nil
 	}
 	r.flags |= partial
-	r.fields, err = u.fieldList(r.Fields)
+	if len(r.Fields) > 0 || len(r.Related) == 0 {
+		r.fields, err = u.fieldList(r.Fields)
+	}
 	return err
 }
 

@@ -12,8 +12,8 @@ import (
 // inFlight is the external IDs that a write holds while its hooks run. It travels in their context.
 type inFlight struct {
 	owner   idOwner
-	entries mapping.Entries
-	several bool // records are being written together
+	entries *mapping.Entries // which may grow
+	several bool             // records are being written together
 	outer   *inFlight
 	depth   int // the number of writes around it
 
@@ -34,7 +34,7 @@ type inFlightKey struct{}
 var errOutOfOrder = conn.Blame(errors.New("integrations: the batch is writing this external ID, and will run the hook again in order"))
 
 // whileInFlight runs fn with a context from which hooks can tell that entries are being written.
-func (w *writer) whileInFlight(entries mapping.Entries, several bool, fn func() error) error {
+func (w *writer) whileInFlight(entries *mapping.Entries, several bool, fn func() error) error {
 	flight := &inFlight{owner: w.owner(), entries: entries, several: several, outer: enclosing(w.conn)}
 	if flight.outer != nil {
 		flight.depth = flight.outer.depth + 1

@@ -1,7 +1,6 @@
 package integrations
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -13,6 +12,7 @@ type Option struct {
 	version int64
 	fields  []string
 	share   float64
+	related []Record // of the association in fields
 }
 
 type flags uint
@@ -26,14 +26,18 @@ const (
 	continueOnError
 	partial
 	maxDeleted
+	withRelated
 
 	// No option gives these; the plugin sets them on records of its own.
-	inferred // a delete of a record that a list left out
+	inferred    // a delete of a record that a list left out
+	keepDeleted // never bring a deleted record back
+	notSighted  // it says nothing of whether the provider still has the record
+	skipped     // the outcome is known to be Skipped
 
 	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy | partial
 )
 
-var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial", "MaxDeleted"}
+var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial", "MaxDeleted", "With"}
 
 // AtVersion orders the writes of one record. A version is any positive number that grows with the upstream
 // record, such as updatedAt.UnixMicro(); 0 is none. A write below the mapping's version is [Stale], and one
@@ -67,11 +71,18 @@ func Partial() Option { return Option{flag: partial} }
 // marked. It replaces both of the default limits.
 func MaxDeleted(share float64) Option { return Option{flag: maxDeleted, share: share} }
 
+// With gives a single upsert the related records of one association, as [Record.Related] does in a batch. With
+// none, it empties the association.
+func With(association string, related ...Record) Option {
+	return Option{flag: withRelated, fields: []string{association}, related: related}
+}
+
 // options are the options of one call.
 type options struct {
 	flags
 	version int64
 	adoptBy []string
+	related map[string][]Record
 	share   float64
 }
 
@@ -88,9 +99,7 @@ func parseOptions(opts []Option, call string, allowed flags) (options, error) {
 		case o.has(opt.flag & (withVersion | adoptBy | maxDeleted)):
 			return o, fmt.Errorf("%w: %s is given twice", ErrInvalidOption, opt.name())
 		}
-		o.flags |= opt.flag
-		o.version, o.adoptBy = cmp.Or(o.version, opt.version), append(o.adoptBy, opt.fields...)
-		o.share += opt.share
+		o.add(opt)
 	}
 	if o.has(createOnly) && o.has(updateOnly) {
 		return o, fmt.Errorf("%w: CreateOnly and UpdateOnly contradict each other", ErrInvalidOption)
@@ -99,6 +108,23 @@ func parseOptions(opts []Option, call string, allowed flags) (options, error) {
 		return o, fmt.Errorf("%w: the share of MaxDeleted is %v, and must be from 0 to 1", ErrInvalidOption, o.share)
 	}
 	return o, checkVersion(o.version)
+}
+
+func (o *options) add(opt Option) {
+	o.flags |= opt.flag
+	switch opt.flag { //nolint:exhaustive // The others carry nothing.
+	case withVersion:
+		o.version = opt.version
+	case adoptBy:
+		o.adoptBy = opt.fields
+	case maxDeleted:
+		o.share = opt.share
+	case withRelated:
+		if o.related == nil {
+			o.related = map[string][]Record{}
+		}
+		o.related[opt.fields[0]] = append(o.related[opt.fields[0]], opt.related...)
+	}
 }
 
 func (o Option) name() string { return optionNames[bits.TrailingZeros(uint(o.flag))] }

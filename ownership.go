@@ -16,7 +16,7 @@ import (
 func (u *upsert) checkRow(r *record) error {
 	e := r.entry
 	switch {
-	case r.stale, r.Deleted && (e.Tombstone || r.onlyIf != nil && !r.onlyIf(e)): // no row is touched
+	case r.stale, e.Tombstone && r.flags.has(keepDeleted), r.Deleted && (e.Tombstone || r.onlyIf != nil && !r.onlyIf(e)): // no row is touched
 		return nil
 	case e.Tombstone && errors.Is(e.Fault, ErrRowReplaced):
 		e.LetGo()

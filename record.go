@@ -18,6 +18,13 @@ type Record struct {
 	Fields []string
 	// Deleted makes the record a delete. Its Row then only tells the model.
 	Deleted bool
+	// Related holds, by the Go name of an association, all of its records: a parent, links or children. An
+	// association that is not named is left alone. A related record is one of these:
+	//
+	//   - an ID alone, which must be mapped or be a record of the same call;
+	//   - an ID with a Row, which is created from that if the ID is new;
+	//   - those with Fields too, which is upserted, with its own Version and Related.
+	Related map[string][]Record
 }
 
 // A record is a [Record] on its way through a write. The caller's row is only read until the write has committed.
@@ -26,7 +33,10 @@ type record struct {
 	index  int            // in the call
 	given  reflect.Value  // the struct that Row points to
 	fields []*model.Field // the columns to sync
-	flags  flags          // the options that apply to it
+	nulls  []*model.Field // those of them that are to be NULL
+	// associations are the names under which the record's associations have their versions.
+	associations []string
+	flags        flags // the options that apply to it
 	// onlyIf, if set, skips a delete unless it holds under the lock.
 	onlyIf func(*mapping.Entry) bool
 	err    error // why it was rejected
@@ -35,15 +45,17 @@ type record struct {
 
 // An attempt is the part of a record that a rollback undoes.
 type attempt struct {
-	entry      *mapping.Entry
-	candidates *table.Match // the rows that it could adopt
-	stale      bool
-	applied    []*model.Field // those of the fields that are new enough
-	changed    []*model.Field // those of applied that differ from the row
-	outcome    Outcome
-	deletesRow bool
-	write      *table.Write
-	stored     reflect.Value // the row as this record left it
+	entry               *mapping.Entry
+	candidates          *table.Match // the rows that it could adopt
+	stale               bool
+	applied             []*model.Field // those of the fields that are new enough
+	appliedAssociations []string
+	changed             []*model.Field // those of applied that differ from the row
+	outcome             Outcome
+	deletesRow          bool
+	write               *table.Write
+	row                 *model.Row    // its row, which later records may change
+	stored              reflect.Value // the row as this record left it
 
 	next  *record // the next record for the same row
 	waits bool    // for an earlier one
@@ -78,13 +90,19 @@ func (r *record) updatable() []*model.Field {
 // compare notes how the record differs from its row, if it has one.
 func (r *record) compare(t *table.Table) {
 	if row := r.entry.Row; row != nil && !r.Deleted {
-		r.changed, r.stored = t.Changed(r.applied, r.given, row), row.Value
+		r.changed, r.stored, r.row = t.Changed(r.applied, r.given, row), row.Value, row
+		for _, f := range r.nulls {
+			r.changed = slices.DeleteFunc(r.changed, func(changed *model.Field) bool { return changed == f })
+			if !row.IsNull(f) && slices.Contains(r.applied, f) {
+				r.changed = append(r.changed, f)
+			}
+		}
 	}
 }
 
 // draft returns the record's write. Hooks get a copy, so that a retry starts from what the caller gave.
 func (r *record) draft(m *model.Model) *table.Write {
-	w := &table.Write{Row: r.entry.Row, Draft: m.Draft(r.given, r.stored, r.updatable()), Listed: r.updatable()}
+	w := &table.Write{Row: r.entry.Row, Draft: m.Draft(r.given, r.stored, r.updatable()), Listed: r.updatable(), Nulls: r.nulls}
 	if r.outcome == Created {
 		w.Listed = r.fields
 	} else if !r.flags.has(createOnly) {
@@ -92,6 +110,7 @@ func (r *record) draft(m *model.Model) *table.Write {
 	}
 	if soft := m.SoftDelete; r.outcome == Restored && soft != nil && !slices.Contains(r.updatable(), soft) {
 		soft.Put(w.Draft, reflect.Zero(soft.FieldType))
+		w.Changed = append(slices.Clip(w.Changed), soft)
 	}
 	return w
 }

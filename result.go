@@ -5,9 +5,12 @@ import "strconv"
 // A Result says what became of a record.
 type Result struct {
 	Outcome Outcome
-	// Changed holds, if the row existed, the Go names of the listed fields that differed from it. They
-	// were not written under [CreateOnly], or if the outcome is [Stale] or [Skipped].
+	// Changed holds, if the row existed, the Go names of the listed fields that differed from it, and
+	// those of the associations that did. They were not written under [CreateOnly], or if the outcome is [Stale] or [Skipped].
 	Changed []string
+	// Related holds the results of the related records, by association. It is nil if the record is [Stale] or
+	// [Skipped], or has none.
+	Related map[string][]Result
 	// Err is set only under [ContinueOnError]. It is a [*RecordError].
 	Err error
 }

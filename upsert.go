@@ -2,6 +2,7 @@ package integrations
 
 import (
 	"context"
+	"slices"
 
 	"gorm.io/gorm"
 
@@ -16,18 +17,19 @@ const MaxBatchSize = 100_000
 // UpsertByExternalID creates or updates the one row of externalID.
 //
 // A create writes the whole of row, a pointer to a model. An update writes the listed fields, zero values
-// included, and whatever hooks change. Fields are Go names or column names. Associations are not saved.
+// included, and whatever hooks change. Fields are Go names or column names. Associations are saved only
+// by [With].
 // On success row holds the stored row, if there is one; on error it is as it was given.
 //
 // Concurrent calls for one ID end with one row: the loser of a race applies its fields to the winner's.
 func (in *Integration) UpsertByExternalID(
 	ctx context.Context, db *gorm.DB, externalID string, row any, fields []string, opts ...Option,
 ) (Result, error) {
-	o, err := parseOptions(opts, "UpsertByExternalID", upsertFlags|withVersion)
+	o, err := parseOptions(opts, "UpsertByExternalID", upsertFlags|withVersion|withRelated)
 	if err != nil {
 		return Result{}, err
 	}
-	results, err := in.upsert(ctx, db, []Record{{ExternalID: externalID, Row: row, Version: o.version}}, fields, o, withLock)
+	results, err := in.upsert(ctx, db, []Record{{ExternalID: externalID, Row: row, Version: o.version, Related: o.related}}, fields, o, withLock)
 	return only(results, err)
 }
 
@@ -62,6 +64,9 @@ type upsert struct {
 // upsert is the write pipeline: check the input, read without locks, and then, unless that shows that there
 // is nothing to write, commit.
 func (in *Integration) upsert(ctx context.Context, db *gorm.DB, given []Record, fields []string, o options, queue queue) ([]Result, error) {
+	if slices.ContainsFunc(given, func(r Record) bool { return len(r.Related) > 0 }) {
+		return in.upsertWithRelations(ctx, db, given, fields, o, queue)
+	}
 	u := &upsert{options: o}
 	input, err := in.readInput(ctx, db, given, o, func(w *writer) (func(*record) error, error) { return u.newCheck(w, fields) })
 	if err != nil {
@@ -107,7 +112,7 @@ func (u *upsert) commit(records []*record, s strategy) error {
 // the lock on its ID: a race's loser waits there, and then finds the winner's row.
 func (u *upsert) apply(records []*record, how mapping.Locking) error {
 	entries := startAttempt(records)
-	return u.whileInFlight(entries, len(records) > 1, func() error {
+	return u.whileInFlight(&entries, len(records) > 1, func() error {
 		return u.scope.EditWithRows(entries, how, func() error { return u.settle(records) })
 	})
 }
@@ -128,6 +133,8 @@ func (u *upsert) decide(r *record) Outcome {
 	switch e := r.entry; {
 	case r.stale:
 		return Stale
+	case r.flags.has(skipped), r.flags.has(keepDeleted) && e.Tombstone:
+		return Skipped
 	case r.Deleted && r.onlyIf != nil && !r.onlyIf(e):
 		return Skipped
 	case r.Deleted && e.IsLive() && u.isShared(e):
@@ -205,6 +212,7 @@ func (u *upsert) write(round []*record) error {
 	for _, r := range written {
 		r.stored = r.write.Row.Value
 		r.entry.Point(r.write.Row)
+		r.row = r.entry.Row
 	}
 	return u.deleteRows(deletes)
 }

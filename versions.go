@@ -44,7 +44,7 @@ func (versions fieldVersions) encode() string {
 // checkOrder works out whether the record is stale, and if not, which of its fields no newer patch has set.
 func (r *record) checkOrder() {
 	e := r.entry
-	r.stale, r.applied = false, r.fields
+	r.stale, r.applied, r.appliedAssociations = false, r.fields, r.associations
 	switch {
 	case e.MergedInto != "":
 		r.stale = true
@@ -56,9 +56,10 @@ func (r *record) checkOrder() {
 	case r.Version < e.Version:
 		versions := fieldVersionsOf(&e.Mapping)
 		newer := slices.DeleteFunc(slices.Clone(r.fields), func(f *model.Field) bool { return !versions.allows(f.DBName, r.Version) })
-		r.stale = len(newer) == 0
+		associations := slices.DeleteFunc(slices.Clone(r.associations), func(name string) bool { return !versions.allows(name, r.Version) })
+		r.stale = len(newer)+len(associations) == 0
 		if !r.stale {
-			r.applied = newer
+			r.applied, r.appliedAssociations = newer, associations
 		}
 	}
 }
@@ -83,7 +84,7 @@ func (r *record) advance(m *mapping.Mapping) {
 }
 
 // isSighting reports whether the record shows that the provider still has it, whatever its outcome.
-func (r *record) isSighting() bool { return !r.Deleted }
+func (r *record) isSighting() bool { return !r.Deleted && !r.flags.has(notSighted) }
 
 // keepsVersion reports whether the mapping is to remember the record's version. A record that an option
 // skips leaves the version unchanged, or it would make the real record stale.
@@ -100,6 +101,9 @@ func (r *record) advanceVersions(m *mapping.Mapping) {
 		if r.flags.has(partial) {
 			for _, f := range r.applied {
 				versions[f.DBName] = r.Version
+			}
+			for _, name := range r.appliedAssociations {
+				versions[name] = r.Version
 			}
 		} else {
 			versions[wholeRecord] = r.Version

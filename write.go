@@ -21,6 +21,8 @@ type writer struct {
 	integration mapping.Identity
 	model       *model.Model
 	scope       *mapping.Scope // nil until bind
+	// ignoresConditions is for the model of related records. The caller's conditions are about another.
+	ignoresConditions bool
 }
 
 func (in *Integration) newWriter(ctx context.Context, db *gorm.DB, modelValue any) (*writer, error) {
@@ -38,10 +40,14 @@ func (in *Integration) newWriter(ctx context.Context, db *gorm.DB, modelValue an
 
 // bind finds the model's table and its mappings.
 func (w *writer) bind() (err error) {
-	if w.scope == nil {
-		w.scope, err = mapping.BindForWrite(w.conn, w.integration, w.model)
+	if w.scope != nil {
+		return nil
 	}
-	return err
+	if w.scope, err = mapping.BindForWrite(w.conn, w.integration, w.model); err != nil {
+		return err
+	}
+	w.scope.Table.IgnoresConditions = w.ignoresConditions
+	return nil
 }
 
 // prepare binds, and checks that the table and the integration are still as earlier calls found them.

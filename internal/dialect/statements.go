@@ -45,10 +45,11 @@ type Subquery struct {
 	Search Column // the first of the index to use
 	Where  SQL
 	Outer  string // a column of the outer row that is never NULL
+	Lock   string // from [Locks.LockClause]
 }
 
 func (q Subquery) exists(hint, suffix string) SQL {
-	return SQL{"EXISTS (SELECT 1 FROM ", q.From, hint, " WHERE ", q.Where, suffix, ")"}
+	return SQL{"EXISTS (SELECT 1 FROM ", q.From, hint, " WHERE ", q.Where, suffix, q.Lock, ")"}
 }
 
 // joinWord is the outer join, or else the dialect's inner one that keeps the order of its sides.

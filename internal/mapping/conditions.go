@@ -16,12 +16,12 @@ const (
 
 // hasMapping is the condition on a row that a mapping of the scope points at it, and meets a further
 // condition that starts with AND.
-func (s *Scope) hasMapping(also dialect.SQL) dialect.SQL {
+func (s *Scope) hasMapping(also dialect.SQL, lock dialect.Lock) dialect.SQL {
 	t := &s.Table.SQL
 	exists := func(text string) dialect.SQL {
 		return s.conn.Dialect.Exists(dialect.Subquery{
 			From: s.store.mappings.Name + " AS " + Alias, Search: s.described.internalID, Outer: t.KeySQL[0],
-			Where: dialect.SQL{s.holdsKey(text), also},
+			Where: dialect.SQL{s.holdsKey(text), also}, Lock: s.conn.LockClause(lock),
 		})
 	}
 	if t.UpperText == "" {
@@ -54,7 +54,14 @@ func isNotReplaced(creation *table.Creation) string {
 }
 
 // IsMapped is the condition on a row that it has an external ID in the scope.
-func (s *Scope) IsMapped() dialect.SQL { return s.hasMapping(isRowsOwn(&s.Table.Creation)) }
+func (s *Scope) IsMapped(lock dialect.Lock) dialect.SQL {
+	return s.hasMapping(isRowsOwn(&s.Table.Creation), lock)
+}
+
+// WasMapped is IsMapped that also counts a tombstone's ID.
+func (s *Scope) WasMapped(lock dialect.Lock) dialect.SQL {
+	return s.hasMapping(dialect.SQL{isNotReplaced(&s.Table.Creation)}, lock)
+}
 
 // hasRow is the condition on a mapping that a row has its key, and meets a further condition that starts with AND.
 func (s *Scope) hasRow(also string) dialect.SQL {

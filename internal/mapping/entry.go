@@ -88,6 +88,13 @@ func (entries Entries) Find(id string) *Entry {
 	return entries[at]
 }
 
+// With returns the entries together with others, which have other IDs.
+func (entries Entries) With(others Entries) Entries {
+	all := slices.Concat(entries, others)
+	slices.SortFunc(all, func(a, b *Entry) int { return cmp.Compare(a.ExternalID, b.ExternalID) })
+	return all
+}
+
 // IDs returns the entries' external IDs.
 func (entries Entries) IDs() []string {
 	ids := make([]string, len(entries))

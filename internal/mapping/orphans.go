@@ -14,7 +14,7 @@ import (
 
 // Orphans walks the live rows that the scope has not mapped.
 func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
-	candidates := s.Table.WalkKeys(dialect.SQL{"NOT ", s.IsMapped()})
+	candidates := s.Table.WalkKeys(dialect.SQL{"NOT ", s.IsMapped(dialect.NoLock)})
 	if len(s.Table.SQL.Key) == 1 {
 		return candidates
 	}
@@ -41,7 +41,7 @@ func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
 // LockUnmapped finds and locks the rows that could be adopted: for each of the tuples, the live rows that
 // hold it in fields and that the scope has not mapped.
 func (s *Scope) LockUnmapped(fields []*model.Field, tuples [][]any) ([]table.Match, error) {
-	matches, err := s.Table.LockMatches(fields, tuples, dialect.SQL{"NOT ", s.IsMapped()})
+	matches, err := s.Table.LockMatches(fields, tuples, dialect.SQL{"NOT ", s.IsMapped(dialect.NoLock)})
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (s *Scope) mentionsSchema() dialect.SQL {
 }
 
 // IsPointedAt is the condition on a row of the table that PointersTo may find something for it.
-func (s *Scope) IsPointedAt() dialect.SQL { return s.pointerScope().hasMapping(nil) }
+func (s *Scope) IsPointedAt() dialect.SQL { return s.pointerScope().hasMapping(nil, dialect.NoLock) }
 
 // EditPointers locks the mappings of some pointers, and lets edit change those that still point at their keys.
 func (s *Scope) EditPointers(pointers []*Pointer, edit func(e *Entry, key string)) error {

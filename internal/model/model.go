@@ -225,8 +225,8 @@ func (m *Model) FieldList(names []string, usable func(*Field) bool) ([]*Field, e
 		f := m.Field(name)
 		var flaw string
 		switch {
-		case f == nil && m.Schema.Relationships.Relations[name] != nil:
-			flaw = "is an association; list its foreign key instead"
+		case f == nil && m.relation(name) != nil:
+			flaw = "is an association; give its records in Related, or list its foreign key"
 		case f == nil:
 			flaw = "is not a column of the model"
 		case f.PrimaryKey:
@@ -245,8 +245,13 @@ func (m *Model) FieldList(names []string, usable func(*Field) bool) ([]*Field, e
 
 // KeyOf returns the text of a row's primary key.
 func (m *Model) KeyOf(ctx context.Context, row reflect.Value) (string, error) {
+	return m.TextOf(ctx, m.Key, row)
+}
+
+// TextOf returns some fields of a row as text, in the form of a key.
+func (m *Model) TextOf(ctx context.Context, fields []*Field, row reflect.Value) (string, error) {
 	parts := make([]string, 0, 4)
-	for _, f := range m.Key {
+	for _, f := range fields {
 		value, err := f.Value(ctx, row)
 		var part string
 		if err == nil {

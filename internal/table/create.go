@@ -62,7 +62,7 @@ func (b *batch) insert(db *gorm.DB, watch dialect.SQL) error {
 			return fmt.Errorf("%w: %s has no column that a create may write", model.ErrInvalidModel, b.Model.Schema.Name)
 		}
 		counter, most := b.keyCounter(g.fields)
-		chunks, err := b.chunks(g, most, func(w *Write, f *model.Field) (any, error) { return b.value(f, w.Draft) })
+		chunks, err := b.chunks(g, most, b.valueToWrite)
 		if err != nil {
 			return err
 		}

@@ -2,12 +2,9 @@ package table
 
 import (
 	"fmt"
-	"reflect"
-	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
-	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -79,64 +76,4 @@ func (t *Table) tuples(fields []*model.Field, rows []*model.Row) (tuples [][]any
 		}
 	}
 	return tuples, nil
-}
-
-// deleteLinks removes the many-to-many links of rows. The model need not declare them: any that GORM has
-// parsed may, from either side.
-func (t *Table) deleteLinks(rows []*model.Row) error {
-	done := map[string]bool{}
-	for _, parsed := range conn.ParsedSchemas(t.conn.Statement()) {
-		for _, relation := range parsed.Relationships.Many2Many {
-			for _, own := range []bool{true, false} {
-				fields, columns := t.sideOf(relation, own)
-				side := relation.JoinTable.Table + " " + strings.Join(columns, ",")
-				if fields == nil || done[side] {
-					continue
-				}
-				done[side] = true
-				if err := t.deleteSide(relation.JoinTable, fields, columns, rows); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// sideOf returns the model's fields to which one side of a relation refers, and the join table's columns that
-// do so. It returns nothing if that side is another table.
-func (t *Table) sideOf(relation *schema.Relationship, own bool) (fields []*model.Field, columns []string) {
-	side := relation.FieldSchema
-	if own {
-		side = relation.Schema
-	}
-	if side.Table != t.Model.Schema.Table {
-		return nil, nil
-	}
-	for _, reference := range relation.References {
-		if reference.OwnPrimaryKey != own || reference.PrimaryKey == nil {
-			continue
-		}
-		f := t.Model.Field(reference.PrimaryKey.DBName)
-		if f == nil {
-			return nil, nil
-		}
-		fields, columns = append(fields, f), append(columns, t.conn.Dialect.Quote(reference.ForeignKey.DBName))
-	}
-	return fields, columns
-}
-
-func (t *Table) deleteSide(join *schema.Schema, fields []*model.Field, columns []string, rows []*model.Row) error {
-	if _, exists := t.linkTables.Load(join.Table); !exists { // a model may be parsed and never migrated
-		found, err := Locate(t.conn, dialect.ParseName(join.Table))
-		if err != nil || found.Table == "" {
-			return err
-		}
-		t.linkTables.Store(join.Table, true)
-	}
-	tuples, err := t.tuples(fields, rows)
-	if err != nil {
-		return err
-	}
-	return t.conn.Statement().Table(join.Table).Unscoped().Where(dialect.OneOf(columns, tuples)).Delete(reflect.New(join.ModelType).Interface()).Error
 }

@@ -22,7 +22,7 @@ type filter struct {
 }
 
 // takeWhere removes a statement's condition and returns it, or nil if there is none.
-func (t *Table) takeWhere(stmt *gorm.Statement) clause.Expression {
+func takeWhere(stmt *gorm.Statement) clause.Expression {
 	c, ok := stmt.Clauses["WHERE"]
 	if !ok {
 		return nil
@@ -90,7 +90,7 @@ func (t *Table) checkWrite(stmt *gorm.Statement) error {
 // narrowWrite returns the condition, or nil, that an UPDATE or DELETE of some locked rows needs besides their
 // keys. It makes sure that the statement then reaches those rows, and no others.
 func (t *Table) narrowWrite(stmt *gorm.Statement, writes []*Write) (clause.Expression, error) {
-	where := t.takeWhere(stmt)
+	where := takeWhere(stmt)
 	if !t.UniqueKey { // the filter is what told the locked rows from their namesakes
 		where = and(where, t.filter.where)
 	} else if where == nil {
@@ -149,6 +149,6 @@ func (t *Table) noteFilter(stmt *gorm.Statement) error {
 	if t.conn.IsWriting() && len(stmt.Selects)+len(stmt.Omits) > 0 {
 		return fmt.Errorf("%w: a scope or callback adds Select or Omit to the queries of %s, and a write needs whole rows", conn.ErrInvalidDB, t.Type)
 	}
-	t.filter = filter{where: t.takeWhere(stmt), opaque: locks || len(stmt.Joins) > 0 || t.Model != nil && t.Model.HasOwnFilter}
+	t.filter = filter{where: takeWhere(stmt), opaque: locks || len(stmt.Joins) > 0 || t.Model != nil && t.Model.HasOwnFilter}
 	return t.checkTable(stmt)
 }

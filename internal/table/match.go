@@ -25,10 +25,7 @@ func (m *Match) IsEmpty() bool { return len(m.Rows) == 0 && !m.More }
 // It searches without locks, since on InnoDB a locking search of an unindexed column waits for every row, and
 // then checks under their locks that the rows still match.
 func (t *Table) LockMatches(fields []*model.Field, tuples [][]any, condition dialect.SQL) ([]Match, error) {
-	columns := make([]string, len(fields))
-	for i, f := range fields {
-		columns[i] = t.qualified(t.ColumnOf(f))
-	}
+	columns := t.qualifiedAll(fields)
 	matches := make([]Match, len(tuples))
 	size := min(conn.ChunkSize, t.conn.Traits.MaxParams/(4*len(fields)+1))
 	for start := 0; start < len(tuples); start += size {

@@ -150,5 +150,5 @@ func (t *Table) updateValue(w *Write, f *model.Field) (any, error) {
 	case f == t.Model.SoftDelete && f.IsZero(w.Draft):
 		return t.Model.LiveValue, nil
 	}
-	return t.value(f, w.Draft)
+	return t.valueToWrite(w, f)
 }

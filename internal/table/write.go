@@ -23,6 +23,8 @@ type Write struct {
 	Listed []*model.Field
 	// Changed are the columns that an update must write, besides those that hooks change.
 	Changed []*model.Field
+	// Nulls are the columns that get NULL if the draft is zero in them, which a plain Go field cannot say.
+	Nulls []*model.Field
 
 	omitted  []*model.Field // by a hook or callback
 	key      string
@@ -73,6 +75,14 @@ func (watch Watch) report(creates []*Write) error {
 		return nil
 	}
 	return watch.Found(keys)
+}
+
+// valueToWrite returns what to bind for a field of a draft.
+func (t *Table) valueToWrite(w *Write, f *model.Field) (any, error) {
+	if slices.Contains(w.Nulls, f) && f.IsZero(w.Draft) {
+		return nil, nil //nolint:nilnil // NULL is a value.
+	}
+	return t.value(f, w.Draft)
 }
 
 // A batch is the writes that go through one of GORM's callback chains together.

@@ -1,4 +1,8 @@
-// Command sync stores a GitHub "list issues" reply in SQLite twice, to show that the second pass writes nothing.
+// Command sync stores a GitHub "list issues" reply in SQLite: each issue with its author, milestone, labels and
+// assignees. It does so twice, to show that the second pass writes none of those rows.
+//
+// The reply is the whole listing. With -db, a later one removes the issues that it leaves out, and takes off
+// the labels and assignees that an issue has lost.
 //
 //	go run ./examples/sync [-db PATH] [FILE]
 //	gh api --paginate 'repos/OWNER/REPO/issues?state=all' | go run ./examples/sync -
@@ -25,22 +29,42 @@ import (
 	"github.com/gorm-integrations/integrations"
 )
 
-// An Author is a local row. It needs no column for GitHub's ID.
-type Author struct {
+// A User is a local row. It needs no column for GitHub's ID, and nor do the other models.
+type User struct {
 	ID    uint
 	Login string
 }
 
-// An Issue refers to its author by the local key.
-type Issue struct {
-	ID       uint
-	Number   int
-	Title    string
-	State    string
-	ClosedAt *time.Time
-	AuthorID *uint
-	Author   *Author
+// A Milestone groups issues.
+type Milestone struct {
+	ID    uint
+	Title string
+	State string
 }
+
+// A Label is shared by issues.
+type Label struct {
+	ID   uint
+	Name string
+}
+
+// An Issue has ordinary GORM associations, by local keys.
+type Issue struct {
+	ID          uint
+	Number      int
+	Title       string
+	State       string
+	ClosedAt    *time.Time
+	AuthorID    *uint
+	Author      *User
+	MilestoneID *uint
+	Milestone   *Milestone
+	Labels      []Label `gorm:"many2many:issue_labels"`
+	Assignees   []User  `gorm:"many2many:issue_assignees"`
+}
+
+// pageSize is that of GitHub's largest page.
+const pageSize = 100
 
 func main() {
 	log.SetFlags(0)
@@ -78,7 +102,7 @@ func run(ctx context.Context, out io.Writer, file, path string) error {
 	if err := db.Use(integrations.Plugin{}); err != nil {
 		return err
 	}
-	if err := db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Author{}, &Issue{}); err != nil {
+	if err := db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Issue{}); err != nil {
 		return err
 	}
 	github, err := integrations.FindOrCreate(ctx, db, "github", "example")
@@ -87,14 +111,14 @@ func run(ctx context.Context, out io.Writer, file, path string) error {
 	}
 
 	for pass := 1; pass <= 2; pass++ {
-		authors, issues, err := sync(ctx, db, github, reply)
+		results, removed, err := sync(ctx, db, github, reply)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "pass %d\n  authors: %s\n  issues:  %s\n", pass, tally(authors), tally(issues))
+		fmt.Fprintf(out, "pass %d\n  issues:  %s\n  related: %s\n  removed: %d\n", pass, tally(results), tally(relatedResults(results)), removed)
 	}
 	orphans := 0
-	for _, model := range []any{&Author{}, &Issue{}} {
+	for _, model := range []any{&User{}, &Milestone{}, &Label{}, &Issue{}} {
 		for _, err := range github.FindOrphans(ctx, db, model) {
 			if err != nil {
 				return err
@@ -106,45 +130,64 @@ func run(ctx context.Context, out io.Writer, file, path string) error {
 	return nil
 }
 
-// sync stores the authors first, which gives the issues their keys.
-func sync(ctx context.Context, db *gorm.DB, in *integrations.Integration, reply []githubIssue) (authors, issues []integrations.Result, err error) {
-	byID := map[int64]*Author{}
-	var records []integrations.Record
-	for _, issue := range reply {
-		if user := issue.User; user != nil && byID[user.ID] == nil {
-			byID[user.ID] = &Author{Login: user.Login}
-			records = append(records, integrations.Record{ExternalID: fmt.Sprint(user.ID), Row: byID[user.ID]})
+// sync stores each page in one call. The sweep around them deletes the issues that no page listed.
+func sync(
+	ctx context.Context, db *gorm.DB, github *integrations.Integration, reply []githubIssue,
+) (results []integrations.Result, removed int64, err error) {
+	sweep, err := github.BeginSweep(ctx, db, &Issue{})
+	if err != nil {
+		return nil, 0, err
+	}
+	for page := range slices.Chunk(reply, pageSize) {
+		records := make([]integrations.Record, len(page))
+		for i, issue := range page {
+			records[i] = issueRecord(issue)
 		}
-	}
-	if authors, err = upsert(ctx, db, in, records, "Login"); err != nil {
-		return nil, nil, err
-	}
-
-	records = nil
-	for _, issue := range reply {
-		row := &Issue{Number: issue.Number, Title: issue.Title, State: issue.State, ClosedAt: issue.ClosedAt}
-		if issue.User != nil {
-			row.AuthorID = &byID[issue.User.ID].ID
+		pageResults, err := github.UpsertManyByExternalID(ctx, db, records, []string{"Number", "Title", "State", "ClosedAt"})
+		if err != nil {
+			return nil, 0, err
 		}
-		// With a version, an older copy of an issue cannot overwrite a newer one.
-		records = append(records, integrations.Record{ExternalID: fmt.Sprint(issue.ID), Row: row, Version: max(0, issue.UpdatedAt.UnixMicro())})
+		results = append(results, pageResults...)
 	}
-	issues, err = upsert(ctx, db, in, records, "Number", "Title", "State", "ClosedAt", "AuthorID")
-	return authors, issues, err
+	removed, err = github.FinishSweep(ctx, db, &Issue{}, sweep)
+	return results, removed, err
 }
 
-func upsert(
-	ctx context.Context, db *gorm.DB, in *integrations.Integration, records []integrations.Record, fields ...string,
-) ([]integrations.Result, error) {
-	var all []integrations.Result
-	for batch := range slices.Chunk(records, 500) {
-		results, err := in.UpsertManyByExternalID(ctx, db, batch, fields)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, results...)
+// issueRecord names every association, since an empty list is what clears one.
+func issueRecord(issue githubIssue) integrations.Record {
+	var author, milestone, labels, assignees []integrations.Record
+	if user := issue.User; user != nil {
+		author = append(author, relatedRecord(user.ID, &User{Login: user.Login}, "Login"))
 	}
-	return all, nil
+	if m := issue.Milestone; m != nil {
+		milestone = append(milestone, relatedRecord(m.ID, &Milestone{Title: m.Title, State: m.State}, "Title", "State"))
+	}
+	for _, label := range issue.Labels {
+		labels = append(labels, relatedRecord(label.ID, &Label{Name: label.Name}, "Name"))
+	}
+	for _, user := range issue.Assignees {
+		assignees = append(assignees, relatedRecord(user.ID, &User{Login: user.Login}, "Login"))
+	}
+	return integrations.Record{
+		ExternalID: fmt.Sprint(issue.ID),
+		Row:        &Issue{Number: issue.Number, Title: issue.Title, State: issue.State, ClosedAt: issue.ClosedAt},
+		Version:    max(0, issue.UpdatedAt.UnixMicro()), // so that an older copy of an issue cannot overwrite a newer one
+		Related:    map[string][]integrations.Record{"Author": author, "Milestone": milestone, "Labels": labels, "Assignees": assignees},
+	}
+}
+
+func relatedRecord(id int64, row any, fields ...string) integrations.Record {
+	return integrations.Record{ExternalID: fmt.Sprint(id), Row: row, Fields: fields}
+}
+
+// relatedResults has a result for each time that an issue names a user, a milestone or a label.
+func relatedResults(results []integrations.Result) (related []integrations.Result) {
+	for _, result := range results {
+		for _, ofAssociation := range result.Related {
+			related = append(related, ofAssociation...)
+		}
+	}
+	return related
 }
 
 func tally(results []integrations.Result) string {

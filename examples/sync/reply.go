@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -20,17 +21,50 @@ var sample []byte
 
 // A githubIssue is the part of GitHub's issue object that is synced.
 type githubIssue struct {
-	ID        int64      `json:"id"`
-	Number    int        `json:"number"`
-	Title     string     `json:"title"`
-	State     string     `json:"state"`
-	UpdatedAt time.Time  `json:"updated_at"`
-	ClosedAt  *time.Time `json:"closed_at"`
-	User      *struct {
-		ID    int64  `json:"id"`
-		Login string `json:"login"`
-	} `json:"user"` // null for a deleted account
-	Message string `json:"message"` // only in an error reply
+	ID        int64            `json:"id"`
+	Number    int              `json:"number"`
+	Title     string           `json:"title"`
+	State     string           `json:"state"`
+	UpdatedAt time.Time        `json:"updated_at"`
+	ClosedAt  *time.Time       `json:"closed_at"`
+	User      *githubUser      `json:"user"` // null for a deleted account
+	Milestone *githubMilestone `json:"milestone"`
+	Labels    []githubLabel    `json:"labels"`
+	Assignees []githubUser     `json:"assignees"`
+	Message   string           `json:"message"` // only in an error reply
+}
+
+type githubUser struct {
+	ID    int64  `json:"id"`
+	Login string `json:"login"`
+}
+
+type githubMilestone struct {
+	ID    int64  `json:"id"`
+	Title string `json:"title"`
+	State string `json:"state"`
+}
+
+type githubLabel struct {
+	ID   int64  `json:"id"`
+	Name string `json:"name"`
+}
+
+// lacksID names the part of the issue that has no id, or is empty if all have one.
+func (issue githubIssue) lacksID() string {
+	switch {
+	case issue.ID == 0:
+		return "the issue"
+	case issue.User != nil && issue.User.ID == 0:
+		return "its user"
+	case issue.Milestone != nil && issue.Milestone.ID == 0:
+		return "its milestone"
+	case slices.ContainsFunc(issue.Labels, func(label githubLabel) bool { return label.ID == 0 }):
+		return "a label"
+	case slices.ContainsFunc(issue.Assignees, func(user githubUser) bool { return user.ID == 0 }):
+		return "an assignee"
+	}
+	return ""
 }
 
 // readReply reads a file, standard input for "-", or the sample for "".
@@ -81,8 +115,8 @@ func appendIssues(issues []githubIssue, value json.RawMessage) (_ []githubIssue,
 		return nil, fmt.Errorf("entry %d: %w", len(issues)+1, err)
 	case issue.ID == 0 && issue.Message != "":
 		return nil, fmt.Errorf("GitHub answered %q", issue.Message)
-	case issue.ID == 0 || issue.User != nil && issue.User.ID == 0:
-		return nil, fmt.Errorf("entry %d or its user has no id", len(issues)+1)
+	case issue.lacksID() != "":
+		return nil, fmt.Errorf("entry %d: %s has no id", len(issues)+1, issue.lacksID())
 	}
 	return append(issues, issue), nil
 }

@@ -42,13 +42,14 @@ func (u *upsert) findAdoptable(records []*record) error {
 		if err != nil {
 			return err
 		}
-		signature := ""
-		for _, value := range tuple {
-			signature += fmt.Sprintf("%#v,", dialect.Plain(value))
+		plain := make([]any, len(tuple))
+		for i, value := range tuple {
+			plain[i] = dialect.Plain(value)
 		}
+		signature := fmt.Sprintf("%#v", plain)
 		if byTuple[signature] == nil {
 			byTuple[signature] = &table.Match{}
-			tuples, groups, names = append(tuples, tuple), append(groups, byTuple[signature]), append(names, u.lockName(tuple))
+			tuples, groups, names = append(tuples, tuple), append(groups, byTuple[signature]), append(names, u.lockName(plain))
 		}
 		r.candidates = byTuple[signature]
 	}
@@ -98,7 +99,7 @@ func checkUncontested(records []*record, matches []table.Match) error {
 func (u *upsert) lockName(tuple []any) string {
 	parts := make([]string, len(tuple))
 	for i, value := range tuple {
-		text := fmt.Sprint(dialect.Plain(value))
+		text := fmt.Sprint(value)
 		if t, ok := value.(time.Time); ok {
 			text = t.UTC().Format(time.DateTime)
 		}

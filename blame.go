@@ -17,6 +17,8 @@ type divisible interface {
 	// units splits records into the smallest parts that can be applied by themselves, in order.
 	units(records []*record) [][]*record
 	applyPart(records []*record) error
+	// tryAlone applies one record of a larger unit without what it needs of the others, and undoes that.
+	tryAlone(r *record) error
 	// release undoes lockAll for the records that were rejected.
 	release(records []*record) error
 }
@@ -124,34 +126,27 @@ func (s *blameSearch) try(part []*record) error {
 	})
 }
 
-// rejectUnit deals with a unit that has failed. The records of a larger one refer to each other, so alone each
-// may fail for want of the others. Any other error is the cause, or else the unit's is.
+// rejectUnit deals with a unit that has failed. The records of a larger one refer to each other, so it looks for
+// one that fails even without its references. If there is none, they all get the unit's error.
 func (s *blameSearch) rejectUnit(unit []*record, unitErr error) error {
 	if len(unit) == 1 {
 		return s.reject(unit[0], unitErr)
 	}
-	var lacking []*record
-	explained := false
-	for _, r := range unit {
-		err := s.try([]*record{r})
+	for i, r := range unit {
+		err := s.write.tryAlone(r)
 		switch {
 		case err == nil:
 		case !s.write.connection().IsRecordFault(err):
 			return err
-		case errors.Is(err, ErrMissingReference):
-			r.err, lacking = conn.Unmarked(err), append(lacking, r)
-		default:
-			explained = true
+		case !errors.Is(err, ErrMissingReference):
 			if err := s.reject(r, err); err != nil {
 				return err
 			}
+			return s.applyInParts(s.write.units(slices.Delete(slices.Clone(unit), i, i+1)))
 		}
 	}
-	for _, r := range lacking {
-		if !explained {
-			r.err = unitErr
-		}
-		if err := s.reject(r, r.err); err != nil {
+	for _, r := range unit {
+		if err := s.reject(r, unitErr); err != nil {
 			return err
 		}
 	}
@@ -173,6 +168,8 @@ func (w *writer) lockAll(records []*record) error {
 }
 
 func (*writer) units(records []*record) [][]*record { return slices.Collect(slices.Chunk(records, 1)) }
+
+func (*writer) tryAlone(*record) error { return nil }
 
 // release removes the placeholders of the rejected records, as any edit does.
 func (w *writer) release(records []*record) error {

@@ -69,6 +69,8 @@ type node struct {
 	edges []*edge
 	// pinned means that an attempt has shown the record to be Skipped, after its relations were written.
 	pinned bool
+	// forgivesMissing has missing references taken for deleted ones, in a search for what else is wrong.
+	forgivesMissing bool
 	nodeAttempt
 }
 

@@ -3,12 +3,10 @@ package integrations
 import (
 	"math"
 	"slices"
-
-	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // units orders records so that each comes after those that give its references their rows, and keeps together
-// those that refer to each other in a cycle. It goes by the entries that lockAll has read.
+// those that refer to each other in a cycle. It goes by the entries of the last attempt at them.
 func (g *graph) units(records []*record) [][]*record {
 	s := unitSearch{needs: g.needs(records), records: records, order: make([]int, len(records)), low: make([]int, len(records))}
 	for i := range records {
@@ -19,25 +17,29 @@ func (g *graph) units(records []*record) [][]*record {
 	return s.units
 }
 
+type setID struct {
+	set        *modelSet
+	externalID string
+}
+
 // needs returns, for each record, the positions of those that must be applied before it, or with it.
 func (g *graph) needs(records []*record) [][]int {
-	providers := map[*mapping.Entry]int{}
+	providers := map[setID]int{}
 	for i := range slices.Backward(records) {
 		for n := range g.nodesOf(records[i : i+1]) {
 			if n.role != referenced && !n.input.Deleted {
-				providers[n.own] = i
+				providers[setID{n.set, n.own.ExternalID}] = i
 			}
 		}
 	}
-	needs, previous := make([][]int, len(records)), map[*mapping.Entry]int{}
+	needs, previous := make([][]int, len(records)), map[string]int{}
 	for i, r := range records {
-		root := g.roots[r.index]
-		if earlier, repeated := previous[root.own]; repeated {
+		if earlier, repeated := previous[r.ExternalID]; repeated {
 			needs[i] = append(needs[i], earlier)
 		}
-		previous[root.own] = i
+		previous[r.ExternalID] = i
 		for n := range g.nodesOf(records[i : i+1]) {
-			if provider, found := providers[n.survivor]; found && n.role == referenced && !isLive(n.survivor) {
+			if provider, found := providers[setID{n.set, n.survivor.ExternalID}]; found && n.role == referenced && !isLive(n.survivor) {
 				needs[i] = append(needs[i], provider)
 			}
 		}
@@ -74,6 +76,13 @@ func (s *unitSearch) visit(i int) {
 		s.low[member], unit = math.MaxInt, append(unit, s.records[member])
 	}
 	s.stack, s.units = s.stack[:bottom], append(s.units, unit)
+}
+
+func (g *graph) tryAlone(r *record) error {
+	root := g.roots[r.index]
+	root.forgivesMissing = true
+	defer func() { root.forgivesMissing = false }()
+	return g.connection().Rehearse(func() error { return g.applyPart([]*record{r}) })
 }
 
 // release removes the placeholders that lockAll left for the rejected records.

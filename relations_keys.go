@@ -101,7 +101,7 @@ func (n *node) resolve() (*model.Row, error) {
 		return nil, conn.Blame(n.locate(e.Fault))
 	case e.Row != nil && (e.Row.Deleted || !e.Tombstone):
 		return e.Row, nil
-	case e.Tombstone:
+	case e.Tombstone, n.root.forgivesMissing:
 		return nil, nil //nolint:nilnil // It has no row.
 	}
 	return nil, n.missing()

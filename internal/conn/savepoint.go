@@ -53,24 +53,30 @@ func (c *Conn) Savepoint(fn func() error) (err error) {
 
 var errUndo = errors.New("undo")
 
+// Rehearse runs fn under a savepoint, and undoes it whatever it returns.
+func (c *Conn) Rehearse(fn func() error) error {
+	err := c.Savepoint(func() error { return cmp.Or(fn(), errUndo) })
+	if err == errUndo { //nolint:errorlint // Joined to another, it means that the rollback failed.
+		return nil
+	}
+	return err
+}
+
 // DeferredViolations counts the rows that break deferred constraints, or returns the error for one.
 func (c *Conn) DeferredViolations() (count int, err error) {
 	query := c.Dialect.DeferredViolations()
 	if query == nil {
 		return 0, nil
 	}
-	err = c.Savepoint(func() error {
-		return cmp.Or(c.Raw(query, func(db *gorm.DB) error {
+	err = c.Rehearse(func() error {
+		return c.Raw(query, func(db *gorm.DB) error {
 			return c.Fetch(db, true, func(*sql.Rows) error {
 				count++
 				return nil
 			})
-		}), errUndo)
+		})
 	})
-	if err == errUndo { //nolint:errorlint // Joined to another, it means that the rollback failed.
-		return count, nil
-	}
-	return 0, err
+	return count, err
 }
 
 // CleanUp runs statements even if the context has ended.

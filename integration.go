@@ -75,6 +75,10 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 		return nil, err
 	}
 	at := slices.IndexFunc(found, func(in *Integration) bool { return in.Provider == provider && in.Name == name })
+	if at < 0 && len(found) > 0 && strings.TrimRight(found[0].Provider, " ") == provider && strings.TrimRight(found[0].Name, " ") == name {
+		return nil, fmt.Errorf("%w: integration %d is stored as %q of %q, and this database ignores a space at the end; remove the space in %s",
+			ErrInvalidIntegration, found[0].ID, found[0].Name, found[0].Provider, mapping.StoreOf(c.Config()).Integrations)
+	}
 	if at < 0 {
 		return nil, fmt.Errorf("%w: %s does not keep the name %q exactly; run migrate.Up", ErrNotMigrated, mapping.StoreOf(c.Config()).Integrations, name)
 	}

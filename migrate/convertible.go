@@ -13,7 +13,7 @@ import (
 // checkConvertible looks for what would make a step fail or lose a value.
 func (t *ownTable) checkConvertible(c dialect.Conversion) error {
 	unique := []string{"provider", "name"}
-	if t.name == t.store.Mappings {
+	if t.isMappings() {
 		if !c.Rekey {
 			return nil
 		}
@@ -57,7 +57,7 @@ func (t *ownTable) checkUnique(columns []string) error {
 	texts := make([]string, len(columns))
 	for i, column := range columns {
 		texts[i] = d.ToText(column, dialect.KeyPart{Column: dialect.Column{Family: dialect.Text}})
-		if t.name == t.store.Integrations {
+		if !t.isMappings() {
 			texts[i] = "RTRIM(" + texts[i] + ")" // as some unique indexes compare them
 		}
 		texts[i] = d.Exact(texts[i])

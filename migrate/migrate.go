@@ -39,6 +39,9 @@ func Plan(ctx context.Context, db *gorm.DB) ([]Step, error) {
 // Up brings the plugin's tables to the stored format, keeping every row and every column's values. If it
 // cannot, it returns [ErrRefused] before it changes anything.
 //
+// It converts the tables of the Laravel package. If its table_prefix gave them other names, such as connectors and
+// connector_mappings, Up renames them too.
+//
 // Any number of processes may call it at once. On PostgreSQL and SQLite it is atomic. On MySQL and MariaDB
 // each step is, and calling Up again goes on from where it stopped.
 func Up(ctx context.Context, db *gorm.DB) error {

@@ -14,8 +14,6 @@ import (
 	"gorm.io/gorm/schema"
 
 	"github.com/gorm-integrations/integrations"
-	"github.com/gorm-integrations/integrations/internal/conn"
-	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
 // connection is the flags that every command has.
@@ -51,57 +49,18 @@ func (c *connection) close() error {
 	return c.source.pool.Close()
 }
 
-// tableArgs are what name a table and its mappings.
-type tableArgs struct {
-	Table string `arg:"" help:"The table, with its schema if need be."`
-	Key   string `help:"The key column, or a,b in the order of the model's fields. Default: the primary key." placeholder:"COLUMN"`
-	Type  string `help:"The mappings' internal_type. Default: the table's name."`
+// tableFlags say what a table's name does not.
+type tableFlags struct {
+	Key  string `help:"The key column, or a,b in the order of the model's fields. Default: the recorded key, or the primary key." placeholder:"COLUMN"`
+	Type string `help:"The mappings' internal_type. Default: the recorded type, or the table's name."`
 }
 
-func (a tableArgs) table() integrations.Table {
-	return integrations.Table{Name: a.Table, Key: a.Key, Type: a.Type}
-}
-
-// check refuses a table that cannot be scanned. It says so if no mapping has the table's type, which is
-// more often a wrong --type than a table of orphans.
-func (a tableArgs) check(ctx context.Context, db *gorm.DB, out *output) error {
-	c, err := conn.Open(ctx, db)
-	if err != nil {
-		return err
-	}
-	t, err := mapping.BindTable(c, mapping.Identity{}, a.table(), mapping.ToList)
-	if err != nil {
-		return err
-	}
-	var types []string
-	mappings := db.Model(&integrations.IntegrationMapping{}).Session(&gorm.Session{})
-	if err := mappings.Where("internal_type = ?", t.Type).Limit(1).Pluck("internal_type", &types).Error; err != nil || len(types) > 0 {
-		return err
-	}
-	if err := mappings.Distinct().Order("internal_type").Pluck("internal_type", &types).Error; err != nil {
-		return err
-	}
-	if len(types) == 0 {
-		out.note("no mapping has the type %s; there are no mappings at all", t.Type)
-	} else {
-		out.note("no mapping has the type %s; choose one with --type: %s", t.Type, strings.Join(types, ", "))
-	}
-	return nil
+func (f tableFlags) table(name string) integrations.Table {
+	return integrations.Table{Name: name, Key: f.Key, Type: f.Type}
 }
 
 // findIntegration takes provider/name, an ID, or a name or provider that only one integration has.
-func findIntegration(ctx context.Context, db *gorm.DB, given string) (*integrations.Integration, error) {
-	c, err := conn.Open(ctx, db)
-	if err == nil {
-		err = mapping.CheckFormat(c)
-	}
-	var all []*integrations.Integration
-	if err == nil {
-		err = db.Order("id").Find(&all).Error
-	}
-	if err != nil {
-		return nil, err
-	}
+func findIntegration(all []*integrations.Integration, given string) (*integrations.Integration, error) {
 	matches := slices.DeleteFunc(slices.Clone(all), func(in *integrations.Integration) bool {
 		names := []string{in.Provider + "/" + in.Name, in.Provider + ":" + in.Name, strconv.FormatUint(in.ID, 10), in.Name, in.Provider}
 		return !slices.Contains(names, given)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -37,20 +38,78 @@ func (c *migrateUp) Run(ctx context.Context, conn *connection, out *output) erro
 			return err
 		}
 	}
-	for i, step := range steps {
-		if i == 0 || step.Reason != steps[i-1].Reason {
+	report := migrationReport{DryRun: c.DryRun, Steps: []migrationStep{}, TypesLeft: []string{}}
+	for _, step := range steps {
+		report.Steps = append(report.Steps, migrationStep(step))
+	}
+	if !c.DryRun || len(steps) == 0 {
+		err = report.findWhatIsLeft(ctx, conn, out)
+	}
+	report.print(out)
+	return err
+}
+
+type migrationStep struct {
+	Reason string `json:"reason"`
+	SQL    string `json:"sql"`
+}
+
+type migrationReport struct {
+	DryRun bool            `json:"dry_run"`
+	Steps  []migrationStep `json:"steps"`
+	// TypesLeft are the Laravel classes and morph aliases that have yet to be given a table.
+	TypesLeft []string `json:"types_left"`
+}
+
+// findWhatIsLeft is for tables that are up to date. It reads all mappings only if they were Laravel's.
+func (r *migrationReport) findWhatIsLeft(ctx context.Context, conn *connection, out *output) error {
+	d, err := conn.openDatabase(ctx, integrations.Plugin{}, "")
+	if err != nil {
+		return err
+	}
+	if err := d.noteLeftovers(out); err != nil {
+		return err
+	}
+	shapes, err := table.ReadColumns(d.conn, d.store.Mappings)
+	if err != nil || !shapes[0].HasAll("id") {
+		return err
+	}
+	out.progress("looking for class names")
+	tallies, err := d.inventory()
+	for _, t := range tallies {
+		if t.doubt == noTable && !slices.Contains(r.TypesLeft, t.mappingType) {
+			r.TypesLeft = append(r.TypesLeft, t.mappingType)
+		}
+	}
+	slices.Sort(r.TypesLeft)
+	return err
+}
+
+// print writes text that is SQL, with all else as comments.
+func (r *migrationReport) print(out *output) {
+	if out.json {
+		out.line(toJSON(r))
+		return
+	}
+	for i, step := range r.Steps {
+		if i == 0 || step.Reason != r.Steps[i-1].Reason {
 			out.line("-- " + step.Reason)
 		}
-		if c.DryRun {
+		if r.DryRun {
 			for line := range strings.Lines(step.SQL + ";") { // a trigger's text may have lines and tabs
 				out.line(strings.Split(strings.TrimRight(line, "\r\n"), "\t")...)
 			}
 		}
 	}
-	if !c.DryRun || len(steps) == 0 {
+	if !r.DryRun || len(r.Steps) == 0 {
 		out.line("-- the schema is up to date")
 	}
-	return nil
+	if len(r.TypesLeft) > 0 {
+		out.line("-- these types name no table; unless its model keeps it as its type, give each one its table before you sync:")
+	}
+	for _, mappingType := range r.TypesLeft {
+		out.line("--   " + renameCommand(mappingType))
+	}
 }
 
 // keepCollation opens the database again with the collation that the application gave internal_id, which

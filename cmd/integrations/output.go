@@ -22,6 +22,7 @@ type output struct {
 	stdout   *bufio.Writer
 	stderr   io.Writer
 	terminal bool // standard error is one
+	json     bool // results are to be JSON
 	status   string
 	drawn    bool
 	stop     chan struct{}
@@ -129,6 +130,52 @@ func toJSON[T any](value T) string {
 		}
 	}
 	return b.String()
+}
+
+// A jsonArray prints a JSON array as its items arrive, one to a line.
+type jsonArray struct {
+	out *output
+	// before is the text that comes before the array, and pending the last item, which may yet need a comma.
+	before, pending string
+}
+
+func (a *jsonArray) add(item string) {
+	if a.pending == "" {
+		a.out.line(a.before + "[")
+	} else {
+		a.out.line(a.pending + ",")
+	}
+	a.pending = "  " + item
+}
+
+// end closes the array, and prints some text after it.
+func (a *jsonArray) end(after string) {
+	if a.pending == "" {
+		a.out.line(a.before + "[]" + after)
+		return
+	}
+	a.out.line(a.pending)
+	a.out.line("]" + after)
+}
+
+// shellWord quotes text for a command line that the user is to copy.
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// orDash is the cell for a value that may be missing.
+func orDash[T any](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprint(*value)
+}
+
+// orNil makes a zero value null in JSON.
+func orNil[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
 }
 
 func count(n int64, noun string) string {

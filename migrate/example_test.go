@@ -54,24 +54,38 @@ func Example_movingFromAColumn() {
 	// Adopted
 }
 
-// Convert the tables, then rename each class to its Go model, before any sync runs.
+// An Invoice keeps the morph alias that Laravel stored for it.
+type Invoice struct {
+	ID     uint
+	Number string
+}
+
+func (Invoice) MappingType() string { return "invoice" }
+
+// Convert the tables, then rename each class to its Go model or have the model keep it, before any sync runs.
 func Example_movingFromLaravel() {
 	ctx, db := existing(`
 		CREATE TABLE integrations (id integer PRIMARY KEY, provider varchar, name varchar, created_at datetime, updated_at datetime);
 		CREATE TABLE integration_mappings (id integer PRIMARY KEY, integration_id integer, external_id varchar,
 			internal_type varchar, internal_id varchar, metadata text, created_at datetime, updated_at datetime);
 		INSERT INTO integrations (provider, name) VALUES ('zendesk', 'acme');
-		INSERT INTO integration_mappings VALUES (1, 1, '4521', 'App\Models\Ticket', '1', NULL, NULL, NULL);
+		INSERT INTO integration_mappings VALUES (1, 1, '4521', 'App\Models\Ticket', '1', NULL, NULL, NULL),
+			(2, 1, 'in_7', 'invoice', '1', NULL, NULL, NULL);
+		CREATE TABLE invoices (id integer PRIMARY KEY, number text);
+		INSERT INTO invoices (number) VALUES ('2026-001');
 		INSERT INTO tickets (title) VALUES ('Printer on fire')`)
 
 	check(migrate.Up(ctx, db))
 	renamed, err := migrate.RenameType(ctx, db, `App\Models\Ticket`, &Ticket{})
 	check(err)
+	check(migrate.Register(ctx, db, &Invoice{}))
 
 	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
 	check(err)
 	ticket, err := integrations.Resolve[Ticket](ctx, db, zendesk, "4521")
 	check(err)
-	fmt.Println(renamed, ticket.Title)
-	// Output: 1 Printer on fire
+	invoice, err := integrations.Resolve[Invoice](ctx, db, zendesk, "in_7")
+	check(err)
+	fmt.Println(renamed, ticket.Title, invoice.Number)
+	// Output: 1 Printer on fire 2026-001
 }

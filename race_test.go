@@ -137,16 +137,25 @@ func TestRaceToClaimLastMakesOneRow(t *testing.T) {
 		// The rival comes between the loser's first read and its transaction.
 		for i, body := range []*string{new("mine"), nil} { // the second row could not be created, only updated
 			id, loser := fmt.Sprint(i), a.Open(a.T, gorm.Config{Logger: a.log}, integrations.Plugin{})
+			a.on(loser).upsert("warm "+id, &Note{Body: new("")}, title, created) // a handle's first write reads twice
 			winner := &Note{Title: "winner", Body: new("kept")}
 			Must(a, loser.Callback().Query().After("gorm:query").Register("rival", func(db *gorm.DB) {
 				if db.Statement.Table == "notes" && winner.ID == 0 {
 					a.upsert(id, winner, title, created)
+					a.log.Statements()
 				}
 			}))
 			row := &Note{Title: "loser", Body: body}
 			a.on(loser).upsert(id, row, title, updated)
 			Equal(a, row, &Note{winner.ID, "loser", winner.Body})
+
+			// The loser starts with a row of its own, and then follows the plain protocol.
+			lost := [][]string{{insertRow, insertMapping}, {insertRow}}[i]
+			if a.Kind != SQLite {
+				lost = append(lost, claimMapping)
+			}
+			Equal(a, withoutReads(a.steps()), append(lost, updateRow))
 		}
-		a.holds("notes", 2, 2)
+		a.holds("notes", 4, 4)
 	})
 }

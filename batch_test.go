@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,20 +27,33 @@ func TestRepeatedIDInABatch(t *testing.T) {
 	})
 }
 
+// The counts are those of a batch that creates, one that updates and one that changes nothing, without BEGIN and COMMIT.
 func TestBatchTakesAFewStatements(t *testing.T) {
-	each(t, func(a *app) {
-		a.put("warm", "up", created)
-		for _, step := range []struct {
-			text       string
-			statements int
-		}{{"new", 11}, {"changed", 9}, {"changed", 2}} {
-			a.log.Statements()
-			a.batch(numbered(500, func(i int) *Ticket { return &Ticket{Title: fmt.Sprint(step.text, i)} }), title)
-			if n := len(a.log.Statements()); n > step.statements {
-				a.Fatalf("%d statements for 500 %s records", n, step.text)
-			}
-		}
+	plain := map[Kind][3]int{Postgres: {3, 4, 1}, MariaDB: {4, 8, 1}, MySQL: {5, 8, 1}, SQLite: {5, 5, 2}}
+	hooked := map[Kind][3]int{Postgres: {5, 5, 1}, MariaDB: {9, 8, 1}, MySQL: {10, 8, 1}, SQLite: {6, 6, 2}}
+	t.Run("without hooks", func(t *testing.T) {
+		each(t, func(a *app) {
+			a.migrate(&hooklessTicket{})
+			Equal(a, batchStatements(a, func(text string) *hooklessTicket { return &hooklessTicket{Title: text} }), plain[a.Kind])
+		})
 	})
+	t.Run("with hooks", func(t *testing.T) {
+		each(t, func(a *app) {
+			Equal(a, batchStatements(a, func(text string) *Ticket { return &Ticket{Title: text} }), hooked[a.Kind])
+		})
+	})
+}
+
+func batchStatements[T any](a *app, row func(text string) *T) (counts [3]int) {
+	a.Helper()
+	a.upsert("warm", row("up"), title, created)
+	for step, want := range []integrations.Outcome{created, updated, unchanged} {
+		text := []string{"new", "changed", "changed"}[step]
+		a.log.Statements()
+		a.batch(numbered(500, func(i int) *T { return row(fmt.Sprint(text, i)) }), title, slices.Repeat([]integrations.Outcome{want}, 500)...)
+		counts[step] = len(a.log.Statements())
+	}
+	return counts
 }
 
 func TestEveryMappingPointsAtItsOwnData(t *testing.T) {
@@ -203,11 +217,27 @@ func TestBatchPassesOnAUniqueValueInOrder(t *testing.T) {
 }
 
 func TestBrokenTableIsNoRecordsFault(t *testing.T) {
-	each(t, func(a *app) {
-		Exec(a, a.db, "ALTER TABLE tickets DROP COLUMN slug")
-		_, err := a.in.UpsertManyByExternalID(a.ctx, a.db, tickets("1", "a", "2", "b"), title, integrations.ContinueOnError())
-		Fails(a, err, nil, "slug")
-		a.holds("tickets", 0, 0)
+	t.Run("in a read", func(t *testing.T) {
+		each(t, func(a *app) {
+			a.put("0", "a", created)
+			Exec(a, a.inAnotherProcess("").db, "ALTER TABLE tickets DROP COLUMN slug")
+			a.blamesNoRecord(tickets("1", "a", "2", "b"), "slug")
+			a.holds("tickets", 1, 1)
+		})
+	})
+	// Every read succeeds, and a hook's error is its record's unless the database says otherwise.
+	t.Run("in a hook", func(t *testing.T) {
+		each(t, func(a *app) {
+			h := a.hooked(func(name string, tx *gorm.DB, t *Ticket) error {
+				if name != "AfterCreate" {
+					return nil
+				}
+				return tx.Create(&Contact{Email: t.Title}).Error
+			})
+			Exec(a, a.db, "ALTER TABLE contacts RENAME COLUMN name TO full_name")
+			h.blamesNoRecord(tickets("1", "a", "2", "b"), "name")
+			a.holds("tickets", 0, 0)
+		})
 	})
 }
 

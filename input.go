@@ -34,7 +34,7 @@ func (in *Integration) readInput(
 	var check func(*record) error
 	var outer *inFlight
 	if w != nil {
-		outer = enclosing(w.conn)
+		outer, w.conn.Impatient = enclosing(w.conn), o.has(impatient)
 		if check, err = newCheck(w); err != nil {
 			return input{}, err
 		}

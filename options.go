@@ -29,6 +29,7 @@ const (
 	withRelated
 
 	// No option gives these; the plugin sets them on records of its own.
+	impatient   // a batch that is not to wait long for a lock
 	inferred    // a delete of a record that a list left out
 	keepDeleted // never bring a deleted record back
 	notSighted  // it says nothing of whether the provider still has the record

@@ -61,6 +61,8 @@ func (d *Database) NoteSchemaChange() { d.schemaChanges.Add(1) }
 type Conn struct {
 	*Database
 	Ctx context.Context //nolint:containedctx // A Conn lives for one call.
+	// Impatient makes the Conn's transactions fail, where they can, rather than wait long for a lock.
+	Impatient bool
 
 	chain   *gorm.DB // as the caller gave it
 	base    *gorm.DB // with none of the caller's conditions

@@ -7,22 +7,22 @@ import (
 	"github.com/gorm-integrations/integrations/internal/dialect"
 )
 
-// A recordFault marks an error that the data of one record caused, such as a hook's.
-type recordFault struct{ error }
+// A recordError marks an error that the data of one record caused, such as a hook's.
+type recordError struct{ error }
 
-func (f recordFault) Unwrap() error { return f.error }
+func (f recordError) Unwrap() error { return f.error }
 
 // Blame marks err, which may be nil, as the fault of a record.
 func Blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	return recordFault{err}
+	return recordError{err}
 }
 
 // Unmarked returns err as it was before [Blame].
 func Unmarked(err error) error {
-	if fault, ok := err.(recordFault); ok { //nolint:errorlint // What wraps the mark must stay.
+	if fault, ok := err.(recordError); ok { //nolint:errorlint // What wraps the mark must stay.
 		return Unmarked(fault.error)
 	}
 	return err
@@ -37,6 +37,6 @@ func (c *Conn) IsRecordFault(err error) bool {
 	if failure := c.Classify(err); failure != dialect.NotFromDatabase {
 		return failure.IsRowsFault()
 	}
-	_, marked := errors.AsType[recordFault](err)
+	_, marked := errors.AsType[recordError](err)
 	return marked
 }

@@ -40,6 +40,9 @@ func (c *Conn) LockClause(lock dialect.Lock) string {
 	if lock == dialect.Latest && (c.readsLatest || !c.InTransaction()) {
 		return ""
 	}
+	if lock == dialect.ForUpdate && c.Impatient {
+		lock = dialect.ForUpdateImpatiently
+	}
 	return c.Dialect.LockClause(lock)
 }
 
@@ -113,6 +116,11 @@ func (c *Conn) begin(isolation dialect.Isolation, fn func() error) error {
 	switchToPrimary(db)
 	return db.Transaction(func(tx *gorm.DB) error {
 		c.base, c.readsLatest = tx, isolation == dialect.ReadCommitted
+		if limit := c.Dialect.LimitLockWaits(); c.Impatient && limit != nil {
+			if _, err := c.Exec(limit); err != nil {
+				return err
+			}
+		}
 		return fn()
 	}, &sql.TxOptions{Isolation: c.Dialect.Isolation(isolation)})
 }

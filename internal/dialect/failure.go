@@ -20,6 +20,8 @@ const (
 	Blameless
 	// Contention means that the transaction lost to another, and may succeed if run again.
 	Contention
+	// LockUnavailable means that a statement gave up waiting for another transaction's lock.
+	LockUnavailable
 	// SchemaMismatch means that the statement does not fit a table, which may have been altered.
 	SchemaMismatch
 	// BadValue is a value that its column, or the driver, cannot take.
@@ -88,6 +90,8 @@ func (postgres) Classify(err error) Failure {
 	switch class := state[:min(2, len(state))]; {
 	case state == "40001", state == "40P01":
 		return Contention
+	case state == "55P03":
+		return LockUnavailable
 	case class == "42", state == "0A000": // the latter is a cached plan whose result has changed
 		return SchemaMismatch
 	case class == "22", state == "54000": // the latter is a value too large for an index
@@ -106,6 +110,8 @@ func (mysql) Classify(err error) Failure {
 	switch v.FieldByName("Number").Uint() {
 	case 1213, 1020: // deadlock, row changed since the snapshot
 		return Contention
+	case 1205, 3572:
+		return LockUnavailable
 	case 1062:
 		return Duplicate
 	case 1369:

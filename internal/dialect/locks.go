@@ -14,6 +14,8 @@ type Locks interface {
 	// MarkWritten is an UPDATE that changes no value, so that a transaction with an older snapshot fails when
 	// it locks the rows. It is nil where a locking read sees past the snapshot anyway.
 	MarkWritten(t *Table, key []Values, c Column) SQL
+	// LimitLockWaits is a statement after which a transaction soon gives up waiting for any lock, or nil.
+	LimitLockWaits() SQL
 	// ContentionAdvice tells a user how to keep their transactions from losing to each other, or is empty.
 	ContentionAdvice() string
 }
@@ -29,6 +31,8 @@ const (
 	Latest
 	// ForUpdate locks the rows until the transaction ends.
 	ForUpdate
+	// ForUpdateImpatiently is ForUpdate after [Locks.LimitLockWaits]. It fails as [LockUnavailable].
+	ForUpdateImpatiently
 	// SkipLocked is ForUpdate that leaves out the rows which another transaction holds.
 	SkipLocked
 )

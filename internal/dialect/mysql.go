@@ -26,6 +26,8 @@ func (mysql) LockClause(lock Lock) string {
 	switch lock {
 	case NoLock:
 		return ""
+	case ForUpdateImpatiently:
+		return " FOR UPDATE NOWAIT"
 	case SkipLocked:
 		return " FOR UPDATE SKIP LOCKED"
 	default:
@@ -47,6 +49,9 @@ func (mysql) Isolation(kind Isolation) sql.IsolationLevel {
 func (mysql) TakeWriteLock(string) SQL { return nil }
 
 func (mysql) MarkWritten(*Table, []Values, Column) SQL { return nil }
+
+// LimitLockWaits has no setting to use: the server's is in whole seconds, and would outlive the transaction.
+func (mysql) LimitLockWaits() SQL { return nil }
 
 func (mysql) ContentionAdvice() string { return "" }
 

@@ -17,7 +17,7 @@ func (postgres) Traits() Traits {
 // LockClause takes the lock that an UPDATE does, which lets others insert rows that refer to the locked one.
 func (postgres) LockClause(lock Lock) string {
 	switch lock {
-	case ForUpdate:
+	case ForUpdate, ForUpdateImpatiently:
 		return " FOR NO KEY UPDATE"
 	case SkipLocked:
 		return " FOR NO KEY UPDATE SKIP LOCKED"
@@ -34,6 +34,8 @@ func (postgres) Isolation(kind Isolation) sql.IsolationLevel {
 }
 
 func (postgres) TakeWriteLock(string) SQL { return nil }
+
+func (postgres) LimitLockWaits() SQL { return SQL{"SET LOCAL lock_timeout = '25ms'"} }
 
 func (postgres) ContentionAdvice() string { return "" }
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"reflect"
@@ -136,7 +137,8 @@ func (b *batch) statement() *gorm.DB {
 // is written one row at a time.
 func (b *batch) execute(chain conn.Chain, db *gorm.DB, send, before, after *conn.Step) (err error) {
 	selects, omits, run := db.Statement.Selects, db.Statement.Omits, send.Run
-	sending := false
+	var sending bool
+	var sendErr error
 	send.Run = func(db *gorm.DB) error {
 		if err := b.checkWrite(db.Statement); err != nil {
 			return err
@@ -146,9 +148,9 @@ func (b *batch) execute(chain conn.Chain, db *gorm.DB, send, before, after *conn
 			w.omitted = append(w.omitted, omitted...)
 		}
 		sending = true
-		err := run(db)
+		sendErr = run(db)
 		sending = false
-		return err
+		return sendErr
 	}
 	if len(b.writes) > 1 {
 		db.Statement.CurDestIndex = -1
@@ -162,7 +164,21 @@ func (b *batch) execute(chain conn.Chain, db *gorm.DB, send, before, after *conn
 	if b.conn.Classify(err) == dialect.OutOfView {
 		return fmt.Errorf("%w: a row of %s would fall outside what this connection may see: %w", ErrRowHidden, b.Type, err)
 	}
+	if err != nil && sendErr == nil && !b.conn.IsRecordFault(err) {
+		return callbackError{err}
+	}
 	return err
+}
+
+// A callbackError is one that another plugin's callback gave.
+type callbackError struct{ error }
+
+func (e callbackError) Unwrap() error { return e.error }
+
+// IsCallbackError reports whether another plugin's callback refused a write. It may accept some of its rows.
+func IsCallbackError(err error) bool {
+	_, is := errors.AsType[callbackError](err)
+	return is
 }
 
 func (t *Table) writeOneAtATime() error {

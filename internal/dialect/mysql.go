@@ -124,7 +124,7 @@ func forcePrimary(possible bool) string {
 	return ""
 }
 
-func (d mysql) forceIndex(name string) string {
+func (d mysql) UseIndex(name string) string {
 	if name == "" {
 		return ""
 	}
@@ -132,7 +132,7 @@ func (d mysql) forceIndex(name string) string {
 }
 
 func (d mysql) Find(p Probe) SQL {
-	return SQL{p.query(d.forceIndex(p.Index), SQL{" IN (", BindAll(p.Values), ")"}), p.Lock}
+	return SQL{p.query(d.UseIndex(p.Index), SQL{" IN (", BindAll(p.Values), ")"}), p.Lock}
 }
 
 func (mysql) JoinRows(source SQL, t *Table, outer bool, lock string) (SQL, string) {
@@ -149,7 +149,7 @@ func (mysql) RowsByKey(t *Table, keys []string, lock string) (from, where SQL, s
 
 // Exists ties the subquery to its row by more than an equality, which MariaDB cannot materialise.
 func (d mysql) Exists(q Subquery) SQL {
-	return q.exists(d.forceIndex(q.Search.Index), " AND "+q.Outer+" IS NOT NULL")
+	return q.exists(d.UseIndex(q.Search.Index), " AND "+q.Outer+" IS NOT NULL")
 }
 
 // Duplicates groups by digest, because the server may compare only the start of a long value.

@@ -32,3 +32,5 @@ func (standard) SendInPieces(value any) any { return value }
 func (standard) CountAsMicroseconds(column string, unit time.Duration) string {
 	return scaleCount(column, unit, " / ")
 }
+
+func (standard) UseIndex(string) string { return "" }

@@ -18,6 +18,8 @@ type Reads interface {
 	// Exists is a condition that runs a subquery once for each outer row, by index. Left to themselves,
 	// planners with poor statistics read the whole inner table for each row or each page.
 	Exists(q Subquery) SQL
+	// UseIndex follows a table in a FROM list, to keep the planner on one of its indexes. name may be empty.
+	UseIndex(name string) string
 	// Page ends a query for its first rows, in the order of an index.
 	Page(size int) string
 	// BindUnplanned binds a value that the planner is not to look at, lest it plan again for each value.

@@ -83,3 +83,22 @@ func (s *Scope) hasRow(also string) dialect.SQL {
 	}
 	return d.Exists(q)
 }
+
+// ExternalIDOfRow is an expression for the oldest external ID of the row that a query knows by an alias, or NULL.
+func (s *Scope) ExternalIDOfRow(alias string) dialect.SQL {
+	aliased := *s
+	aliased.Table = s.Table.As(alias)
+	d, t := s.conn.Dialect, &aliased.Table.SQL
+	mapped := d.Microseconds(Alias+".created_at", timeColumn("created_at"))
+	oldest := func(text string) dialect.SQL {
+		return dialect.SQL{
+			"(SELECT " + Alias + ".external_id FROM ", s.store.mappings.Name, " AS " + Alias, d.UseIndex(s.described.internalID.Index),
+			" WHERE ", aliased.holdsKey(text), isRowsOwn(&aliased.Table.Creation),
+			" ORDER BY COALESCE(" + mapped + ", 0), " + Alias + ".external_id LIMIT 1)",
+		}
+	}
+	if t.UpperText == "" {
+		return oldest(t.KeyText)
+	}
+	return dialect.SQL{"COALESCE(", oldest(t.UpperText), ", ", oldest(t.KeyText), ")"} // what PHP mapped is the older
+}

@@ -139,3 +139,13 @@ func (s *Shape) Column(name string) (dialect.Column, error) {
 func (s *Shape) ColumnOf(f *model.Field) *dialect.Column { return &s.comparisons[f.Index].Column }
 
 func (s *Shape) qualified(column *dialect.Column) string { return s.SQL.Alias + "." + column.Quoted }
+
+// As returns the SQL for the table's key and creation time under an alias. It is for writing conditions only.
+func (t *Table) As(alias string) *Table {
+	d := t.conn.Dialect
+	aliased := &Shape{Type: t.Type, Facts: t.Facts, UniqueKey: t.UniqueKey, SQL: dialect.NewTable(d, dialect.Name{Table: alias}, t.SQL.Key, t.SQL.Keyed)}
+	if column, found := t.columns.Find(t.Creation.Column); found {
+		aliased.setCreation(d, &column, t.Creation.Unit)
+	}
+	return aliased.On(t.conn)
+}

@@ -2,12 +2,11 @@
 // the rows that they end with, which are the same every time.
 //
 //	go run ./examples/webhooks [-workers N] [-seed N]
-//
-// With REDIS_URL set, as in redis://localhost:6379, the workers share their locks through Redis.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -20,121 +19,120 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
 	"gorm.io/driver/sqlite"
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations"
-	"github.com/gorm-integrations/integrations/locker/redislock"
 )
 
-// A Customer is a parent.
-type Customer struct {
-	ID   uint
-	Name string
+// An Invoice is the local copy of one at the provider.
+type Invoice struct {
+	ID        uint           `json:"-"`
+	Customer  string         `json:"customer"`
+	Status    string         `json:"status"`
+	Amount    int64          `json:"amount"`
+	DeletedAt gorm.DeletedAt `json:"-"`
 }
 
-// An Invoice is a child.
-type Invoice struct {
-	ID         uint
-	Status     string
-	CustomerID uint
-	Customer   Customer
-	DeletedAt  gorm.DeletedAt
-}
+// invoiceFields are the fields that the provider owns.
+var invoiceFields = []string{"Customer", "Status", "Amount"}
 
 // An event is a webhook's body. Its time, which the provider sets, is the record's version.
 type event struct {
-	kind, id, value, customer string
-	time                      int64
+	Type    string   `json:"type"`
+	ID      string   `json:"id"`
+	Time    int64    `json:"time"`
+	Invoice Invoice  `json:"invoice"`
+	Changed []string `json:"changed"` // an update carries only these fields
 }
 
 // history is what happened at the provider, in order.
-var history = []event{
-	{kind: "customer", id: "cus_1", value: "Acme", time: 1},
-	{kind: "invoice", id: "in_1", customer: "cus_1", value: "draft", time: 2},
-	{kind: "invoice", id: "in_1", customer: "cus_1", value: "open", time: 3},
-	{kind: "customer", id: "cus_2", value: "Globex", time: 4},
-	{kind: "invoice", id: "in_2", customer: "cus_2", value: "draft", time: 5},
-	{kind: "invoice.deleted", id: "in_2", time: 6},
-	{kind: "customer", id: "cus_1", value: "Acme Ltd", time: 7},
-	{kind: "invoice", id: "in_1", customer: "cus_1", value: "paid", time: 8},
-	{kind: "invoice", id: "in_3", customer: "cus_2", value: "open", time: 9},
+var history = []string{
+	`{"time": 1, "type": "created", "id": "in_1", "invoice": {"customer": "Acme", "status": "draft", "amount": 100}}`,
+	`{"time": 2, "type": "updated", "id": "in_1", "invoice": {"amount": 120}, "changed": ["amount"]}`,
+	`{"time": 3, "type": "updated", "id": "in_1", "invoice": {"status": "open"}, "changed": ["status"]}`,
+	`{"time": 4, "type": "created", "id": "in_2", "invoice": {"customer": "Globex", "status": "draft", "amount": 75}}`,
+	`{"time": 5, "type": "updated", "id": "in_2", "invoice": {"amount": 80}, "changed": ["amount"]}`,
+	`{"time": 6, "type": "deleted", "id": "in_2"}`,
+	`{"time": 7, "type": "updated", "id": "in_1", "invoice": {"status": "paid"}, "changed": ["status"]}`,
+	`{"time": 8, "type": "created", "id": "in_3", "invoice": {"customer": "Globex", "status": "open", "amount": 80}}`,
+	`{"time": 9, "type": "updated", "id": "in_3", "invoice": {"status": "void", "amount": 0}, "changed": ["status", "amount"]}`,
 }
 
-// handle is the whole of a webhook handler.
-func handle(ctx context.Context, db *gorm.DB, stripe *integrations.Integration, e event) (err error) {
-	version := integrations.AtVersion(e.time)
-	switch e.kind {
-	case "customer":
-		_, err = stripe.UpsertByExternalID(ctx, db, e.id, &Customer{Name: e.value}, []string{"Name"}, version)
-	case "invoice":
-		// The customer may not have arrived. A placeholder gives the invoice a key to point at, and has the
-		// lowest version, so the customer's own event will fill it in.
-		var customer Customer
-		_, err = stripe.UpsertByExternalID(ctx, db, e.customer, &customer, []string{"Name"}, integrations.CreateOnly(), integrations.AtVersion(1))
-		if err != nil {
-			return err
-		}
-		_, err = stripe.UpsertByExternalID(ctx, db, e.id, &Invoice{Status: e.value, CustomerID: customer.ID}, []string{"Status", "CustomerID"}, version)
-	case "invoice.deleted":
-		_, err = stripe.DeleteByExternalID(ctx, db, e.id, &Invoice{}, version)
+// handle is the whole of a webhook handler. It returns once the event is committed, so the provider can
+// then be told that it has arrived.
+func handle(ctx context.Context, invoices *integrations.Batcher, body string) error {
+	var e event
+	if err := json.Unmarshal([]byte(body), &e); err != nil {
+		return err
 	}
+	record := integrations.Record{ExternalID: e.ID, Row: &e.Invoice, Version: e.Time}
+	switch e.Type {
+	case "created":
+		// The event has the whole invoice, so the Batcher's field list applies.
+	case "updated":
+		if len(e.Changed) == 0 {
+			return nil
+		}
+		record.Fields = e.Changed // a patch: its version orders these fields alone
+	case "deleted":
+		record.Deleted = true
+	default:
+		return nil
+	}
+	_, err := invoices.Upsert(ctx, record)
 	return err
 }
 
 func main() {
 	log.SetFlags(0)
-	workers, seed := flag.Int("workers", 4, "how many handle events at once"), flag.Uint64("seed", 1, "the seed of the shuffle")
+	workers := flag.Int("workers", 4, "how many handle events at once")
+	seed := flag.Uint64("seed", 1, "the seed of the shuffle")
 	flag.Parse()
-	if err := run(context.Background(), os.Stdout, max(1, *workers), *seed, os.Getenv("REDIS_URL")); err != nil {
+
+	deliveries := slices.Repeat(history, 3)
+	shuffle(deliveries, *seed)
+	if err := run(context.Background(), os.Stdout, deliveries, max(1, *workers)); err != nil {
 		log.Fatal("webhooks: ", err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, workers int, seed uint64, redisURL string) error {
-	var plugin integrations.Plugin
-	if redisURL != "" {
-		options, err := redis.ParseURL(redisURL)
-		if err != nil {
-			return errors.New("REDIS_URL is not a URL such as redis://localhost:6379") // err may quote a password
-		}
-		client := redis.NewClient(options)
-		defer client.Close()
-		plugin.Locker = redislock.New(client)
-	}
+func shuffle(deliveries []string, seed uint64) {
+	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(deliveries), reflect.Swapper(deliveries)) //nolint:gosec // A shuffle needs no secrecy.
+}
+
+func run(ctx context.Context, out io.Writer, deliveries []string, workers int) error {
 	dir, err := os.MkdirTemp("", "webhooks")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	db, err := gorm.Open(sqlite.Open(filepath.Join(dir, "billing.db") + "?_journal_mode=WAL&_foreign_keys=on"))
+	db, err := gorm.Open(sqlite.Open(filepath.Join(dir, "billing.db") + "?_journal_mode=WAL"))
 	if err != nil {
 		return err
 	}
-	if err := db.Use(plugin); err != nil {
+	if err := db.Use(integrations.Plugin{}); err != nil {
 		return err
 	}
-	if err := db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Customer{}, &Invoice{}); err != nil {
+	if err := db.AutoMigrate(&integrations.Integration{}, &integrations.IntegrationMapping{}, &Invoice{}); err != nil {
 		return err
 	}
-	stripe, err := integrations.FindOrCreate(ctx, db, "stripe", "example")
+	billing, err := integrations.FindOrCreate(ctx, db, "billing", "example")
+	if err != nil {
+		return err
+	}
+	// The workers share one Batcher, which writes the events that arrive together in one transaction.
+	invoices, err := billing.NewBatcher(ctx, db, &Invoice{}, invoiceFields)
 	if err != nil {
 		return err
 	}
 
-	// The last invoice comes before its customer, and then everything comes three times in any order.
-	if err := handle(ctx, db, stripe, history[len(history)-1]); err != nil {
-		return err
-	}
-	events := slices.Repeat(history, 3)
-	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(events), reflect.Swapper(events)) //nolint:gosec // A shuffle needs no secrecy.
 	errs := make([]error, workers)
 	var wg sync.WaitGroup
 	for w := range workers {
 		wg.Go(func() {
-			for i := w; i < len(events) && errs[w] == nil; i += workers {
-				errs[w] = handle(ctx, db, stripe, events[i])
+			for i := w; i < len(deliveries) && errs[w] == nil; i += workers {
+				errs[w] = handle(ctx, invoices, deliveries[i])
 			}
 		})
 	}
@@ -142,25 +140,25 @@ func run(ctx context.Context, out io.Writer, workers int, seed uint64, redisURL 
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%d deliveries of %d events\n", len(events)+1, len(history))
-	return report(ctx, out, db, stripe)
+	fmt.Fprintln(out, len(deliveries), "deliveries")
+	return report(ctx, out, db, billing)
 }
 
-func report(ctx context.Context, out io.Writer, db *gorm.DB, stripe *integrations.Integration) error {
+func report(ctx context.Context, out io.Writer, db *gorm.DB, billing *integrations.Integration) error {
 	ids := []string{"in_1", "in_2", "in_3"}
-	invoices, err := integrations.ResolveMany[Invoice](ctx, db.Preload("Customer"), stripe, ids)
+	invoices, err := integrations.ResolveMany[Invoice](ctx, db, billing, ids)
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
 		if invoice, ok := invoices[id]; ok {
-			fmt.Fprintf(out, "%s: %s, for %s\n", id, invoice.Status, invoice.Customer.Name)
+			fmt.Fprintf(out, "%s: %d for %s, %s\n", id, invoice.Amount, invoice.Customer, invoice.Status)
 		} else {
 			fmt.Fprintf(out, "%s: deleted\n", id)
 		}
 	}
-	var customers int64
-	err = db.Model(&Customer{}).Count(&customers).Error
-	fmt.Fprintln(out, "customers:", customers)
+	var live int64
+	err = db.Model(&Invoice{}).Count(&live).Error
+	fmt.Fprintln(out, "invoices:", live)
 	return err
 }

@@ -48,6 +48,7 @@ var mixes = []mix{
 	{"change feeds", []string{"feed", "feed", "feed", "feed", "upsert", "resolve", "delete", "claims", "claims", "unmap"}, 1, 3},
 	// With no claims, so that no merge meets a shared row or a dangling mapping.
 	{"merges", []string{"merge", "merge", "upsert", "upsert", "batch", "feed", "resolve", "delete", "unmap", "unmap"}, 1, 1},
+	{"a Batcher", []string{"queue", "queue", "queue", "queue", "queue", "queue", "upsert", "resolve", "delete", "remap"}, 1, 3},
 }
 
 // mixOf gives two seeds in a row the same mix, one for each model.
@@ -66,7 +67,7 @@ func (m mix) randomCall(random *rand.Rand) call {
 		switch r := &c.Records[i]; c.Verb {
 		case "merge": // into the other of the two
 			r.ID = random.IntN(2)
-		case "feed":
+		case "feed", "queue":
 			r.Patch = []string{"", patchFields[0], patchFields[1]}[random.IntN(3)]
 			r.Deleted = r.Patch == "" && random.IntN(2) == 0
 		}
@@ -101,8 +102,8 @@ func claimMany[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrati
 	return answers, err
 }
 
-// perform makes a call on the model T.
-func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrations.Integration, c call) (answers []answer, err error) {
+// perform makes a call on the model T. All workers share the batcher, so that their records meet in its batches.
+func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integrations.Integration, batcher *integrations.Batcher, c call) (answers []answer, err error) {
 	records := make([]integrations.Record, len(c.Records))
 	for i, r := range c.Records {
 		records[i] = recordOf[T](r)
@@ -120,6 +121,8 @@ func perform[T Plain | Hooked](ctx context.Context, db *gorm.DB, in *integration
 		}
 	case "batch", "feed":
 		results, err = in.UpsertManyByExternalID(ctx, db, records, fields)
+	case "queue":
+		results[0], err = batcher.Upsert(ctx, records[0])
 	case "resolve":
 		if err = in.ResolveMapping(ctx, db, id, row); errors.Is(err, gorm.ErrRecordNotFound) {
 			return []answer{{}}, nil
@@ -168,13 +171,15 @@ func linearizable[T Plain | Hooked](ctx context.Context, t *testing.T, dbs []*go
 	second, err := integrations.FindOrCreate(ctx, dbs[0], "faults", "second")
 	Must(t, err)
 	both := [integrationCount]*integrations.Integration{in, second}
+	batcher, err := in.NewBatcher(ctx, dbs[0], new(T), fields)
+	Must(t, err)
 	start := time.Now()
 	histories, errs := make([][]porcupine.Operation, len(dbs)), make([]error, len(dbs))
 	Together(t, len(dbs), func(w int) error {
 		random := rand.New(rand.NewPCG(seed, uint64(w)))
 		for range historyCalls {
 			c, began := mixOf(seed).randomCall(random), time.Since(start)
-			answers, err := perform[T](ctx, dbs[w], both[c.Integration], c)
+			answers, err := perform[T](ctx, dbs[w], both[c.Integration], batcher, c)
 			if errs[w] = errors.Join(errs[w], err); err == nil {
 				histories[w] = append(histories[w], porcupine.Operation{ClientId: w, Input: c, Output: answers, Call: int64(began), Return: int64(time.Since(start))})
 			}

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,42 +23,29 @@ import (
 	"github.com/gorm-integrations/integrations/migrate"
 )
 
+// poolSize is how many connections a handle may open. It keeps them all, or workers would spend their time connecting.
+const poolSize = 16
+
 // A bench is an empty database, with one handle that has the plugin and one, for the baselines, that has not.
 type bench struct {
 	dbtest.Database
+	suite
+	// Every contender runs under ctx. It can be cancelled, as a request's can, which costs the drivers some work.
 	ctx     context.Context //nolint:containedctx // A bench lives for one run.
 	db      *gorm.DB
 	bare    *gorm.DB
 	in      *integrations.Integration
+	redis   *redis.Client
 	redsync *redsync.Redsync
 	wanted  *regexp.Regexp
+
+	databaseProxy, redisProxy *proxy // nil unless the suite is proxied; SQLite has none
 }
 
-// A failure ends a run. It is a panic so that the measured code need not thread errors through.
-type failure struct{ error }
-
-func check(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func withBench(ctx context.Context, kind dbtest.Kind, wanted *regexp.Regexp, fn func(*bench)) (err error) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case failure:
-			err = r.error
-		default:
-			panic(r)
-		}
-	}()
-	b := &bench{ctx: ctx, wanted: wanted}
+// measureDatabase runs a suite on a database of its own.
+func measureDatabase(ctx context.Context, kind dbtest.Kind, s suite, wanted *regexp.Regexp, r *report) (err error) {
+	defer catch(&err)
+	b := &bench{suite: s, ctx: ctx, wanted: wanted}
 	if kind == dbtest.SQLite {
 		dir := must(os.MkdirTemp("", "benchmarks"))
 		defer os.RemoveAll(dir)
@@ -72,24 +56,46 @@ func withBench(ctx context.Context, kind dbtest.Kind, wanted *regexp.Regexp, fn 
 		defer func() { check(drop()) }()
 		b.Database = d
 	}
-	client := redis.NewClient(&redis.Options{Addr: server("redis")})
-	defer client.Close()
-	check(client.Ping(ctx).Err())
-	b.redsync = redsync.New(goredis.NewPool(client))
 
+	redisAddress := server("redis")
+	if s.proxied {
+		b.redisProxy = newProxy(ctx, redisAddress, s.delay)
+		defer b.redisProxy.close()
+		redisAddress = b.redisProxy.address
+	}
+	if s.proxied && kind != dbtest.SQLite {
+		address := addressOf(b.Database)
+		b.databaseProxy = newProxy(ctx, address, s.delay)
+		defer b.databaseProxy.close()
+		b.DSN = strings.Replace(b.DSN, address, b.databaseProxy.address, 1)
+	}
+
+	b.redis = redis.NewClient(&redis.Options{Addr: redisAddress})
+	defer b.redis.Close()
+	check(b.redis.Ping(ctx).Err())
+	b.redsync = redsync.New(goredis.NewPool(b.redis))
+
+	b.db, b.bare = b.open(), b.open().WithContext(ctx)
+	defer must(b.db.DB()).Close()
+	defer must(b.bare.DB()).Close()
+	check(b.db.Use(integrations.Plugin{Locker: redislock.New(b.redis)}))
+	check(migrate.Up(ctx, b.db))
+	b.in = must(integrations.FindOrCreate(ctx, b.db, "bench", "bench"))
+	s.measure(b, r)
+	return nil
+}
+
+// open returns a handle with a pool of its own.
+func (b *bench) open() *gorm.DB {
 	// GORM's default logger, but for where it writes, and for sparing the plain port a line for each miss.
 	quiet := logger.New(log.New(io.Discard, "", 0), logger.Config{
 		SlowThreshold: 200 * time.Millisecond, LogLevel: logger.Warn, IgnoreRecordNotFoundError: true,
 	})
-	b.db, b.bare = must(gorm.Open(b.Dialector(), &gorm.Config{Logger: quiet})), must(gorm.Open(b.Dialector(), &gorm.Config{Logger: quiet}))
-	defer must(b.db.DB()).Close()
-	defer must(b.bare.DB()).Close()
-	b.bare = b.bare.WithContext(ctx)
-	check(b.db.Use(integrations.Plugin{Locker: redislock.New(client)}))
-	check(migrate.Up(ctx, b.db))
-	b.in = must(integrations.FindOrCreate(ctx, b.db, "bench", "bench"))
-	fn(b)
-	return nil
+	db := must(gorm.Open(b.Dialector(), &gorm.Config{Logger: quiet}))
+	pool := must(db.DB())
+	pool.SetMaxOpenConns(poolSize)
+	pool.SetMaxIdleConns(poolSize)
+	return db
 }
 
 func server(name string) string {
@@ -100,52 +106,29 @@ func server(name string) string {
 	return os.Getenv(variable)
 }
 
+// wants reports whether the -run flag selects an operation. The group may be empty.
+func (b *bench) wants(group, name string) bool {
+	return b.wanted.MatchString(name) || group != "" && b.wanted.MatchString(group+": "+name)
+}
+
 // analyze brings the planner's statistics up to date, as the server would in time.
-func (b *bench) analyze() {
-	if !b.InnoDB() {
-		check(b.bare.Exec(b.Pick("VACUUM ANALYZE", "", "ANALYZE")).Error)
-		return
-	}
-	for _, table := range must(b.bare.Migrator().GetTables()) {
-		check(b.bare.Exec("ANALYZE TABLE " + table).Error)
+func (b *bench) analyze(tables ...string) {
+	for _, table := range tables {
+		check(b.bare.Exec(b.Pick("VACUUM ANALYZE ", "ANALYZE TABLE ", "ANALYZE ") + table).Error)
 	}
 }
 
-// A contender prepares one round's input, untimed, and returns the work to time.
-type contender func(round int) (work func())
-
-// race runs the contenders in turn, in an order that rotates, and returns the seconds that each took in
-// each round. A first round, not counted, warms caches.
-func race(rounds int, contenders ...contender) [][]float64 {
-	seconds := make([][]float64, len(contenders))
-	for round := range rounds + 1 {
-		for turn := range contenders {
-			at := (turn + round) % len(contenders)
-			work := contenders[at](round)
-			runtime.GC()
-			start := time.Now()
-			if work(); round > 0 {
-				seconds[at] = append(seconds[at], time.Since(start).Seconds())
-			}
+// holdVacuum turns PostgreSQL's autovacuum off for some tables.
+func (b *bench) holdVacuum(tables ...string) {
+	for _, table := range tables {
+		if b.Kind == dbtest.Postgres {
+			check(b.bare.Exec("ALTER TABLE " + table + " SET (autovacuum_enabled = false)").Error)
 		}
 	}
-	return seconds
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
-// speedup is the median, over the rounds, of how many times faster ours was.
-func speedup(ours, theirs []float64) float64 {
-	ratios := make([]float64, len(ours))
-	for i := range ratios {
-		ratios[i] = theirs[i] / ours[i]
-	}
-	return median(ratios)
-}
-
-// expect ends the run if a contender did not do the work that it was timed for.
-func expect[T comparable](what string, got, want T) {
-	if got != want {
-		check(fmt.Errorf("%s: got %v, want %v", what, got, want))
-	}
+func (b *bench) countRows(table string) int {
+	var n int64
+	check(b.bare.Table(table).Count(&n).Error)
+	return int(n)
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/go-redsync/redsync/v4"
 	"gorm.io/gorm"
-	"gorm.io/gorm/clause"
 )
 
 // A PlainMapping is the mapping table that a team would write, with the same indexes as the plugin's.
@@ -28,6 +28,12 @@ type plain[T any] struct {
 
 func (p plain[T]) table() string { return "plain_" + p.name }
 
+func (p plain[T]) createTables() []string {
+	check(p.bare.AutoMigrate(&PlainMapping{}))
+	check(p.bare.Table(p.table()).AutoMigrate(new(T)))
+	return []string{p.table(), "plain_mappings"}
+}
+
 func (p plain[T]) mappings() *gorm.DB {
 	return p.bare.Model(&PlainMapping{}).Where("integration_id = ? AND internal_type = ?", p.in.ID, p.table())
 }
@@ -45,11 +51,16 @@ func (p plain[T]) resolve(id string) (*T, error) {
 	return row, p.bare.Table(p.table()).Where(p.keyColumns+" IN ?", []any{p.parseKey(m.InternalID)}).Take(row).Error
 }
 
-// upsert calls Updates on a row that exists unless same, which may be nil, says that nothing changed.
-func (p plain[T]) upsert(id string, row *T, same func(a, b *T) bool) {
+func (p plain[T]) lock(id string) (unlock func()) {
 	mutex := p.redsync.NewMutex("plain:"+p.name+":"+id, quickRetries...)
 	check(mutex.LockContext(p.ctx))
-	defer func() { must(mutex.UnlockContext(p.ctx)) }()
+	return func() { must(mutex.UnlockContext(p.ctx)) }
+}
+
+// upsert calls Updates on a row that exists unless same, which may be nil, says that nothing changed.
+// It returns the row with its key.
+func (p plain[T]) upsert(id string, row *T, same func(a, b *T) bool) (saved *T, created bool) {
+	defer p.lock(id)()
 	stored, err := p.resolve(id)
 	switch {
 	case errors.Is(err, gorm.ErrRecordNotFound):
@@ -59,10 +70,61 @@ func (p plain[T]) upsert(id string, row *T, same func(a, b *T) bool) {
 			}
 			return tx.Create(new(p.mapping(id, row))).Error
 		}))
+		return row, true
 	case err != nil:
 		check(err)
 	case same == nil || !same(stored, row):
 		check(p.bare.Table(p.table()).Model(stored).Select(p.fields).Updates(row).Error)
+	}
+	return stored, false
+}
+
+// upserts is the loop that stands in for every kind of upsert.
+func (p plain[T]) upserts(same func(a, b *T) bool) method[T] {
+	return oneByOne(func(id string, row *T) { p.upsert(id, row, same) })
+}
+
+// remove deletes a row and its mapping. It keeps no tombstone.
+func (p plain[T]) remove(id string) {
+	defer p.lock(id)()
+	var m PlainMapping
+	check(p.mappings().Where("external_id = ?", id).Take(&m).Error)
+	check(p.bare.Transaction(func(tx *gorm.DB) error {
+		if err := tx.Table(p.table()).Where(p.keyColumns+" IN ?", []any{p.parseKey(m.InternalID)}).Delete(new(T)).Error; err != nil {
+			return err
+		}
+		return tx.Delete(&m).Error
+	}))
+}
+
+// claim maps an ID to a saved row. It takes no lock, as the mapping's key settles a race.
+func (p plain[T]) claim(id string, row *T) {
+	var m PlainMapping
+	switch err := p.mappings().Where("external_id = ?", id).Take(&m).Error; {
+	case errors.Is(err, gorm.ErrRecordNotFound):
+		check(p.bare.Create(new(p.mapping(id, row))).Error)
+	case err != nil:
+		check(err)
+	case m.InternalID != p.key(row):
+		check(fmt.Errorf("%s belongs to another row", id))
+	}
+}
+
+// sweep upserts a whole listing, and removes the records that it lacks.
+func (p plain[T]) sweep(ids []string, rows []*T) func() {
+	return func() {
+		var mapped []string
+		check(p.mappings().Pluck("external_id", &mapped).Error)
+		seen := make(map[string]bool, len(ids))
+		for i, id := range ids {
+			p.upsert(id, rows[i], nil)
+			seen[id] = true
+		}
+		for _, id := range mapped {
+			if !seen[id] {
+				p.remove(id)
+			}
+		}
 	}
 }
 
@@ -77,6 +139,9 @@ func (p plain[T]) resolveMany(ids []string) map[string]*T {
 		keys, byKey := make([]any, len(mappings)), make(map[string]string, len(mappings))
 		for i, m := range mappings {
 			keys[i], byKey[m.InternalID] = p.parseKey(m.InternalID), m.ExternalID
+		}
+		if len(keys) == 0 {
+			continue
 		}
 		var rows []*T
 		check(p.bare.Table(p.table()).Where(p.keyColumns+" IN ?", keys).Find(&rows).Error)
@@ -123,24 +188,5 @@ func (p plain[T]) seed(ids []string, rows []*T) {
 	}
 	if len(mappings) > 0 {
 		check(p.bare.CreateInBatches(mappings, 1000).Error)
-	}
-}
-
-// An OwnTicket is the practical limit: no mapping table, and the external ID in a unique column.
-type OwnTicket struct {
-	Ticket
-	ExternalID string `gorm:"size:500;uniqueIndex"`
-}
-
-func (b *bench) ownColumn(ids []string, rows []*Ticket) func() {
-	own := make([]OwnTicket, len(ids))
-	for i, id := range ids {
-		own[i] = OwnTicket{*rows[i], id}
-	}
-	return func() {
-		check(b.bare.Clauses(clause.OnConflict{
-			Columns:   []clause.Column{{Name: "external_id"}},
-			DoUpdates: clause.AssignmentColumns([]string{"title", "status", "priority", "updated_at"}),
-		}).Create(&own).Error)
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"html"
 	"io"
 	"math"
 	"slices"
@@ -17,39 +16,71 @@ type report struct {
 }
 
 type table struct {
-	title  string
-	rows   []string
-	values map[[2]string]float64 // by row and column
+	title string
+	rows  []string
+	cells map[[2]string][]float64 // by row and column
 }
 
-// add puts a value in the newest column.
-func (r *report) add(title, row string, value float64) {
+// add puts a cell in the newest column. A goal applies to its first value.
+func (r *report) add(title, row string, values ...float64) {
 	at := slices.IndexFunc(r.tables, func(t *table) bool { return t.title == title })
 	if at < 0 {
-		at, r.tables = len(r.tables), append(r.tables, &table{title: title, values: map[[2]string]float64{}})
+		at, r.tables = len(r.tables), append(r.tables, &table{title: title, cells: map[[2]string][]float64{}})
 	}
 	t := r.tables[at]
 	if !slices.Contains(t.rows, row) {
 		t.rows = append(t.rows, row)
 	}
-	t.values[[2]string{row, r.columns[len(r.columns)-1]}] = value
+	t.cells[[2]string{row, r.columns[len(r.columns)-1]}] = values
 }
 
 func (r *report) print(w io.Writer) {
+	var misses []string
 	for _, t := range r.tables {
-		fmt.Fprintf(w, "\n| %s | %s |\n|---|%s\n", t.title, strings.Join(r.columns, " | "), strings.Repeat("--:|", len(r.columns)))
-		for _, row := range t.rows {
-			fmt.Fprintf(w, "| %s |", row)
-			for _, column := range r.columns {
-				text := ""
-				if value, ok := t.values[[2]string{row, column}]; ok {
-					text = format(value)
-				}
-				fmt.Fprintf(w, " %s |", text)
+		misses = append(misses, t.print(w, r.columns)...)
+	}
+	if len(misses) > 0 {
+		fmt.Fprintf(w, "\nA figure in bold misses its goal:\n\n- %s\n", strings.Join(misses, "\n- "))
+	}
+}
+
+// print writes the table in Markdown, and returns a line for each row that misses its goal.
+func (t *table) print(w io.Writer, columns []string) (misses []string) {
+	hasGoals := slices.ContainsFunc(t.rows, func(row string) bool { return goalOf(t.title, row) != goal{} })
+	headings := []string{t.title}
+	if hasGoals {
+		headings = append(headings, "Goal")
+	}
+	headings = append(headings, columns...)
+	fmt.Fprintf(w, "\n| %s |\n|---|%s\n", strings.Join(headings, " | "), strings.Repeat("--:|", len(headings)-1))
+	for _, row := range t.rows {
+		g, line := goalOf(t.title, row), []string{row}
+		if hasGoals {
+			line = append(line, g.String())
+		}
+		var missedOn []string
+		for _, column := range columns {
+			values := t.cells[[2]string{row, column}]
+			text := formatAll(values)
+			if len(values) > 0 && g.missedBy(values[0]) {
+				text, missedOn = "**"+text+"**", append(missedOn, column)
 			}
-			fmt.Fprintln(w)
+			line = append(line, text)
+		}
+		fmt.Fprintf(w, "| %s |\n", strings.Join(line, " | "))
+		if len(missedOn) > 0 {
+			misses = append(misses, fmt.Sprintf("%s (%s): %s", row, t.title, strings.Join(missedOn, ", ")))
 		}
 	}
+	return misses
+}
+
+func formatAll(values []float64) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = format(value)
+	}
+	return strings.Join(texts, "; ")
 }
 
 // format keeps three digits at most, which is more than a second run repeats.
@@ -59,46 +90,4 @@ func format(value float64) string {
 		rounded = math.Round(value*100) / 100
 	}
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-// chart draws one table of ratios as bars on a logarithmic axis, out from 1.
-func (r *report) chart(title string) string {
-	const left, top, decade, bar = 270.0, 56.0, 170.0, 11.0
-	colours := []string{"#0072b2", "#e69f00", "#009e73", "#cc79a7"}
-	at := slices.IndexFunc(r.tables, func(t *table) bool { return t.title == title })
-	if at < 0 {
-		return ""
-	}
-	t := r.tables[at]
-	group := bar * float64(len(r.columns)+1)
-	bottom := top + group*float64(len(t.rows))
-	x := func(ratio float64) float64 { return left + decade*math.Log10(ratio) }
-
-	var svg strings.Builder
-	text := func(x, y float64, anchor, content string) {
-		fmt.Fprintf(&svg, `<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(content))
-	}
-	box := func(x, y, width, height float64, colour string) {
-		fmt.Fprintf(&svg, `<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" fill="%s"/>`+"\n", x, y, width, height, colour)
-	}
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="760" height="%.0f" font-family="sans-serif" font-size="11">`+"\n", bottom+24)
-	box(0, 0, 760, bottom+24, "white")
-	text(left, 16, "start", "Records a second, as a multiple of the plain port (logarithmic)")
-	for _, tick := range []float64{1, 2, 5, 10, 20, 50, 100, 200} {
-		box(x(tick), top-6, 1, bottom-top, "#dddddd")
-		text(x(tick), bottom+10, "middle", format(tick)+"×")
-	}
-	for c, column := range r.columns {
-		box(left+float64(c)*90, 27, 10, 10, colours[c%len(colours)])
-		text(left+float64(c)*90+14, 36, "start", column)
-		for i, row := range t.rows {
-			ratio, y := t.values[[2]string{row, column}], top+group*float64(i)+bar*float64(c)
-			box(min(left, x(ratio)), y, max(1, math.Abs(x(ratio)-left)), bar-1, colours[c%len(colours)])
-			text(max(left, x(ratio))+4, y+bar-2, "start", format(ratio))
-		}
-	}
-	for i, row := range t.rows {
-		text(left-40, top+group*(float64(i)+0.5), "end", row)
-	}
-	return svg.String() + "</svg>\n"
 }

@@ -22,6 +22,8 @@ type shape[T any] struct {
 	// row makes record i as it is after some number of changes. Every synced field differs each time.
 	row func(i, changes int) *T
 	id  func(i int) string
+	// summary, if it is set, stands in for the synced fields when a stored row is checked.
+	summary func(*T) string
 
 	keyColumns string // as SQL compares them: in parentheses if there are several
 	key        func(*T) string
@@ -36,6 +38,38 @@ func (s shape[T]) page(first, n, changes int) (ids []string, rows []*T) {
 		ids, rows = append(ids, s.id(i)), append(rows, s.row(i, changes))
 	}
 	return ids, rows
+}
+
+// describe gives the same text for two rows if they hold the same data.
+func (s shape[T]) describe(row *T) string {
+	if row == nil {
+		return "no row"
+	}
+	if s.summary != nil {
+		return s.summary(row)
+	}
+	values := make([]any, len(s.fields))
+	for i, name := range s.fields {
+		switch value := reflect.ValueOf(row).Elem().FieldByName(name).Interface().(type) {
+		case time.Time:
+			values[i] = value.UnixMicro()
+		case *string:
+			if value != nil {
+				values[i] = *value
+			}
+		default:
+			values[i] = value
+		}
+	}
+	return fmt.Sprint(values)
+}
+
+// numbered is the shape of a model that has the usual synced fields and a numeric key.
+func numbered[T any](name string, key func(*T) uint64, row func(i, changes int) *T) shape[T] {
+	return shape[T]{
+		name: name, fields: syncedFields, id: sequentialID, row: row,
+		keyColumns: "id", key: func(row *T) string { return formatInt(key(row)) }, parseKey: parseInt,
+	}
 }
 
 // Synced is the three fields that most shapes sync, and the timestamps.

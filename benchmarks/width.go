@@ -9,6 +9,8 @@ func width(b *bench, r *report) {
 	widen(b, r, "hooks, soft delete", articles)
 	widen(b, r, "60 columns", wides())
 	widen(b, r, "400-character IDs", longs)
+	b.compare(r, "versions", versionOperations(b))
+	b.compare(r, "patches", patchOperations(b))
 	loads(b, r)
 }
 

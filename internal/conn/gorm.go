@@ -95,12 +95,17 @@ func DialectOf(db *gorm.DB) (dialect.Dialect, error) {
 	case "postgres":
 		return dialect.Postgres(), nil
 	case "mysql":
-		return dialect.MySQL(usesReturning(db), driverZone(db.Dialector)), nil
+		return dialect.MySQL(isMariaDB(db.Dialector), usesReturning(db), driverZone(db.Dialector)), nil
 	case "sqlite", "sqlite3":
 		return dialect.SQLite(), nil
 	default:
 		return nil, fmt.Errorf("integrations: unsupported database %q; use PostgreSQL, MySQL, MariaDB or SQLite", name)
 	}
+}
+
+// isMariaDB reads the version for which GORM's dialector has asked the server.
+func isMariaDB(dialector gorm.Dialector) bool {
+	return strings.Contains(field(field(reflect.ValueOf(dialector), "Config"), "ServerVersion").String(), "MariaDB")
 }
 
 // usesReturning reports whether GORM's dialector has turned RETURNING on, as it does for MariaDB unless told not to.

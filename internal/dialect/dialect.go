@@ -30,6 +30,8 @@ type Traits struct {
 	SingleWriter bool
 	// CacheStatements means that prepared statements are local to the process, and so safe to keep.
 	CacheStatements bool
+	// HidesNewerRows means that a transaction with a snapshot has no way to read a row that was inserted after it.
+	HidesNewerRows bool
 	// CountsInserts means that the rows affected by an INSERT are exactly those it inserted.
 	CountsInserts bool
 	// InsertReturns and UpdateReturns mean that those statements take a RETURNING clause.
@@ -48,6 +50,6 @@ func SQLite() Dialect { return sqlite{} }
 
 // MySQL returns the dialect of MySQL or MariaDB. returning says whether an INSERT may have that clause. zone
 // is the one in which the driver sends times, or nil if that is not known.
-func MySQL(returning bool, zone *time.Location) Dialect {
-	return mysql{returning: returning, zone: zone}
+func MySQL(mariaDB, returning bool, zone *time.Location) Dialect {
+	return mysql{mariaDB, returning, zone}
 }

@@ -14,8 +14,8 @@ import (
 
 // mysql is MySQL and MariaDB, on InnoDB.
 type mysql struct {
-	returning bool
-	zone      *time.Location // that in which the driver sends times, or nil if that is not known
+	mariaDB, returning bool
+	zone               *time.Location // that in which the driver sends times, or nil if that is not known
 }
 
 func (d mysql) Traits() Traits {
@@ -94,7 +94,16 @@ func (d mysql) FromText(text string, part KeyPart) string {
 }
 
 func (mysql) Pack(texts []string) string {
-	return "CONCAT('[', JSON_QUOTE(" + strings.Join(texts, "), ',', JSON_QUOTE(") + "), ']')"
+	packed := "CONCAT('[', JSON_QUOTE(" + strings.Join(texts, "), ',', JSON_QUOTE(") + "), ']')"
+	// MariaDB spells a control character in upper-case hexadecimal. While those are respelled, a character that
+	// JSON cannot hold stands in for each escaped backslash, which may be followed by the same letters.
+	const backslash, standIn = "CHAR(92 USING utf8mb4)", "CHAR(1 USING utf8mb4)"
+	const escapedBackslash = "CHAR(92, 92 USING utf8mb4)"
+	respelled := "REPLACE(" + packed + ", " + escapedBackslash + ", " + standIn + ")"
+	for _, code := range []string{"0B", "0E", "0F", "1A", "1B", "1C", "1D", "1E", "1F"} {
+		respelled = "REPLACE(" + respelled + ", CONCAT(" + backslash + ", 'u00" + code + "'), CONCAT(" + backslash + ", 'u00" + strings.ToLower(code) + "'))"
+	}
+	return "IF(LOCATE(" + backslash + ", " + packed + ") = 0, " + packed + ", REPLACE(" + respelled + ", " + standIn + ", " + escapedBackslash + "))"
 }
 
 func (mysql) Unpack(text string, i int) string {

@@ -37,7 +37,10 @@ func (d mysql) appendLiteral(b []byte, value any) ([]byte, bool) {
 	case nil:
 		return append(b, "NULL"...), true
 	case bool:
-		return strconv.AppendBool(b, v), true
+		if v { // as the driver binds it; the literal TRUE is another value to the JSON functions
+			return append(b, '1'), true
+		}
+		return append(b, '0'), true
 	case int64:
 		return strconv.AppendInt(b, v, 10), true
 	case uint64:
@@ -51,6 +54,9 @@ func (d mysql) appendLiteral(b []byte, value any) ([]byte, bool) {
 	case time.Time:
 		if d.zone == nil || v.Year() <= 1 || v.Year() >= 9999 {
 			return b, false
+		}
+		if v.Nanosecond()%1000 >= 500 && !d.mariaDB { // MySQL rounds a bound time even in a mode that cuts a literal
+			v = v.Round(time.Microsecond)
 		}
 		return v.In(d.zone).AppendFormat(b, "'2006-01-02 15:04:05.999999999'"), true
 	}

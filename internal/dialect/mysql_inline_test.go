@@ -68,7 +68,7 @@ func openSessions(tb testing.TB) (sessions []session) {
 			pool, err := d.With(setting).Open(tb, gorm.Config{}).DB()
 			Must(tb, err)
 			doubleByte := slices.Contains(doubleByteSets, strings.TrimPrefix(setting, "charset="))
-			sessions = append(sessions, session{fmt.Sprint(kind, " with ", setting), pool, dialect.MySQL(false, zone), doubleByte})
+			sessions = append(sessions, session{fmt.Sprint(kind, " with ", setting), pool, dialect.MySQL(kind == MariaDB, false, zone), doubleByte})
 		}
 	}
 	if sessions == nil {
@@ -122,6 +122,7 @@ func FuzzInlinedValueEqualsBoundValue(f *testing.F) {
 		number := numbers[i%len(numbers)]
 		f.Add(text, number, number/1e9, number%1e9/1000*1000)
 	}
+	f.Add("half a microsecond", int64(1), int64(1_798_859_045), int64(999_999_500))
 	f.Add("year 2", int64(2), time.Date(2, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), int64(1000))
 	f.Add("year 1", int64(3), time.Time{}.Unix(), int64(0))
 	f.Add("year 9999", int64(4), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix(), int64(0))
@@ -139,7 +140,7 @@ func FuzzInlinedValueEqualsBoundValue(f *testing.F) {
 
 func TestWhatIsInlined(t *testing.T) {
 	moment := time.Date(2027, 1, 2, 3, 4, 5, 600, time.UTC)
-	d := dialect.MySQL(false, time.FixedZone("", 3600))
+	d := dialect.MySQL(false, false, time.FixedZone("", 3600))
 	inlined, ok := d.Inline("SELECT ?, ?, ?, ?, ?", []any{nil, int64(-1), uint64(math.MaxUint64), "it's?", moment})
 	Equal(t, []any{inlined, ok}, []any{"SELECT NULL, -1, 18446744073709551615, 'it''s?', '2027-01-02 04:04:05.0000006'", true})
 
@@ -154,7 +155,7 @@ func TestWhatIsInlined(t *testing.T) {
 	if _, ok := d.Inline("SELECT `why?` FROM t WHERE id = ?", []any{int64(1)}); ok {
 		t.Error("a statement with a question mark in a name is inlined")
 	}
-	if _, ok := dialect.MySQL(false, nil).Inline("SELECT ?", []any{moment}); ok {
+	if _, ok := dialect.MySQL(false, false, nil).Inline("SELECT ?", []any{moment}); ok {
 		t.Error("a time is inlined although the driver's zone is not known")
 	}
 }

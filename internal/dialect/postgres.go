@@ -11,7 +11,7 @@ import (
 type postgres struct{ standard }
 
 func (postgres) Traits() Traits {
-	return Traits{MaxParams: 65535, CountsInserts: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true}
+	return Traits{MaxParams: 65535, HidesNewerRows: true, CountsInserts: true, InsertReturns: true, UpdateReturns: true, SeeksRowValues: true}
 }
 
 // LockClause takes the lock that an UPDATE does, which lets others insert rows that refer to the locked one.

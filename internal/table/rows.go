@@ -91,11 +91,25 @@ func (t *Table) byKey(keys []string, lock dialect.Lock) Selection {
 
 // VisibleKeys returns those of the keys whose rows pass the caller's conditions and other plugins' filters.
 func (t *Table) VisibleKeys(keys []string) (map[string]bool, error) {
-	visible := make(map[string]bool, len(keys))
+	return t.findKeys(keys, dialect.NoLock, true)
+}
+
+// LiveKeys is VisibleKeys for rows that the transaction has locked, without those that are soft-deleted.
+func (t *Table) LiveKeys(keys []string) (map[string]bool, error) {
+	return t.findKeys(keys, dialect.Latest, false)
+}
+
+func (t *Table) findKeys(keys []string, lock dialect.Lock, deleted bool) (map[string]bool, error) {
+	found := make(map[string]bool, len(keys))
 	for chunk := range t.inLockOrder(keys) {
-		err := t.SelectKeys(t.byKey(chunk, dialect.NoLock), nil, func(key string, _ []string) error {
+		q := t.byKey(chunk, lock)
+		q.Deleted = deleted
+		if q.Where == nil {
+			q.Where = dialect.SQL{"true"}
+		}
+		err := t.SelectKeys(q, nil, func(key string, _ []string) error {
 			for _, text := range t.SQL.Spellings(key) {
-				visible[text] = true
+				found[text] = true
 			}
 			return nil
 		})
@@ -103,7 +117,7 @@ func (t *Table) VisibleKeys(keys []string) (map[string]bool, error) {
 			return nil, err
 		}
 	}
-	return visible, nil
+	return found, nil
 }
 
 // countByKey counts the rows that have each key and that meet a condition, which may be nil. No other
@@ -131,6 +145,17 @@ func (t *Table) countByKey(keys []string, condition clause.Expression) (map[stri
 		}
 	}
 	return counts, nil
+}
+
+// FirstRepeated returns one of the keys that several rows have, whatever conditions there are, or "".
+func (t *Table) FirstRepeated(keys []string) (string, error) {
+	counts, err := t.countByKey(keys, nil)
+	for _, key := range keys {
+		if counts[key] > 1 {
+			return key, nil
+		}
+	}
+	return "", err
 }
 
 // Hidden returns those of the keys, for which the last query found no row, whose rows may only be hidden.

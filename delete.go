@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 
 	"gorm.io/gorm"
 
@@ -69,7 +70,26 @@ func (u *upsert) deleteRows(records []*record) error {
 	if err != nil {
 		return err
 	}
-	return u.noteDeleted(records)
+	if err := u.noteDeleted(records); err != nil {
+		return err
+	}
+	return u.checkOthersRemain()
+}
+
+// checkOthersRemain splits a batch whose deletes have taken along the row of another of its records, by a
+// cascade or a hook. What becomes of that row depends on which came first.
+func (u *upsert) checkOthersRemain() error {
+	var keys []string
+	for _, r := range u.records {
+		if !r.Deleted && isLive(r.entry) {
+			keys = append(keys, r.entry.Key)
+		}
+	}
+	remaining, err := u.scope.Table.LiveKeys(keys)
+	if err == nil && slices.ContainsFunc(keys, func(key string) bool { return !remaining[key] }) {
+		return errOutOfOrder
+	}
+	return err
 }
 
 // noteDeleted brings the entries of deleted rows up to date. It reads a soft-deleted row again if a later record needs it.

@@ -13,8 +13,8 @@ import (
 
 func TestAdoptionInAnOldSnapshotSeesAnotherIntegrationsNewRow(t *testing.T) {
 	each(t, func(a *app) {
-		if a.Kind == SQLite {
-			a.Skip("a transaction that has read cannot write after another has")
+		if !a.InnoDB() {
+			a.Skip("only InnoDB starts a transaction with a snapshot by default, and lets it read past that")
 		}
 		a.migrate(&TenantUser{})
 		other, byEmail := a.asIntegration("other"), integrations.AdoptBy("Email")

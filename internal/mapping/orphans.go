@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/model"
@@ -14,34 +13,13 @@ import (
 
 // Orphans walks the live rows that the scope has not mapped.
 func (s *Scope) Orphans() iter.Seq2[[]table.KeyTime, error] {
-	candidates := s.Table.WalkKeys(dialect.SQL{"NOT ", s.IsMapped(dialect.NoLock)})
-	if len(s.Table.SQL.Key) == 1 {
-		return candidates
-	}
-	// The databases do not all spell a control character in JSON as the stored format does.
-	return func(yield func([]table.KeyTime, error) bool) {
-		for page, err := range candidates {
-			var doubtful []string
-			for _, row := range page {
-				if strings.Contains(row.Key, `\`) {
-					doubtful = append(doubtful, row.Key)
-				}
-			}
-			var mapped map[string][]string
-			if err == nil {
-				mapped, err = s.ExternalIDs(doubtful, dialect.NoLock)
-			}
-			if !yield(slices.DeleteFunc(page, func(row table.KeyTime) bool { return mapped[row.Key] != nil }), err) || err != nil {
-				return
-			}
-		}
-	}
+	return s.Table.WalkKeys(dialect.SQL{"NOT ", s.IsMapped(dialect.NoLock)})
 }
 
 // LockUnmapped finds and locks the rows that could be adopted: for each of the tuples, the live rows that
 // hold it in fields and that the scope has not mapped.
 func (s *Scope) LockUnmapped(fields []*model.Field, tuples [][]any) ([]table.Match, error) {
-	matches, err := s.Table.LockMatches(fields, tuples, dialect.SQL{"NOT ", s.IsMapped(dialect.NoLock)})
+	matches, err := s.Table.LockMatches(fields, tuples, dialect.SQL{"NOT ", s.IsMapped(dialect.Latest)})
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (m *Match) IsEmpty() bool { return len(m.Rows) == 0 && !m.More }
 // A row that the database finds equal to several tuples goes to the first.
 //
 // It searches without locks, since on InnoDB a locking search of an unindexed column waits for every row, and
-// then checks under their locks that the rows still match.
+// then checks under their locks that the rows still match. Only where its snapshot may be old does the search lock.
 func (t *Table) LockMatches(fields []*model.Field, tuples [][]any, condition dialect.SQL) ([]Match, error) {
 	columns := t.qualifiedAll(fields)
 	matches := make([]Match, len(tuples))
@@ -76,6 +76,7 @@ func (s *search) findKeys(condition dialect.SQL) error {
 		if !s.filter.opaque { // a join may repeat rows
 			q.Suffix = dialect.SQL{" LIMIT ", strconv.Itoa(limit)}
 		}
+		q.Suffix = append(q.Suffix, s.conn.LockClause(dialect.Latest))
 		seen := map[string]bool{}
 		err := s.SelectKeys(q, []ExtraColumn{{s.which(), &at}}, func(key string, _ []string) error {
 			results++

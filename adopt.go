@@ -65,7 +65,8 @@ func (u *upsert) findAdoptable(records []*record) error {
 		return err
 	}
 	for i, match := range matches {
-		*groups[i] = match
+		match.Rows = slices.DeleteFunc(match.Rows, func(row *model.Row) bool { return slices.Contains(u.unsavedHolders(row.Key), u.integration.ID) })
+		*groups[i], matches[i] = match, match
 	}
 	return checkUncontested(records, matches)
 }
@@ -131,6 +132,7 @@ func (u *upsert) adopt(r *record) error {
 	}
 	*match = table.Match{}
 	r.entry.Point(row)
+	u.noteUnsaved(row.Key)
 	r.compare(u.scope.Table)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"gorm.io/gorm"
@@ -56,7 +57,11 @@ func (in *Integration) UnmapExternalID(ctx context.Context, db *gorm.DB, externa
 	return w.atomically(func() error {
 		// The row is locked too, since a delete by another of its IDs depends on this one.
 		entries := mapping.NewEntries([]string{externalID})
-		return w.scope.EditWithRows(entries, mapping.LockAny, func() error {
+		edit := w.scope.EditWithRows
+		if t := w.scope.Table; !t.UniqueKey && !t.IsFiltered() { // the key may be that of several rows
+			edit = w.scope.Edit
+		}
+		return edit(entries, mapping.LockAny, func() error {
 			// With no conditions, this is the way out for a row that a policy or view keeps from being known to be gone.
 			isWayOut := w.scope.Table.Facts.MayHideRows && !w.conn.HasConditions()
 			if e := entries[0]; errors.Is(e.Fault, ErrRowHidden) && !isWayOut {
@@ -126,8 +131,34 @@ func (c *claim) apply(records []*record, how mapping.Locking) error {
 				return conn.Blame(err)
 			}
 		}
-		return nil
+		return c.markShared(records, rows)
 	})
+}
+
+// markShared writes to the rows that a claim has given a further ID. Where a transaction cannot read past its
+// snapshot, that is how one that deletes a row by its other ID learns of this one.
+func (c *claim) markShared(records []*record, rows map[string]*model.Row) error {
+	if !c.conn.Traits.HidesNewerRows {
+		return nil
+	}
+	claimed := map[string]*model.Row{}
+	for _, r := range records {
+		if row := rows[c.keys[r.index]]; row != nil && r.outcome == Adopted {
+			claimed[row.Key] = row
+		}
+	}
+	pointers, err := c.scope.PointersTo(slices.Collect(maps.Keys(claimed)), dialect.NoLock)
+	if err != nil {
+		return err
+	}
+	var shared []*model.Row
+	for _, p := range pointers {
+		if p.IsLive() && claimed[p.Key] != nil {
+			shared = append(shared, claimed[p.Key])
+			delete(claimed, p.Key)
+		}
+	}
+	return c.scope.Table.MarkWritten(shared)
 }
 
 // point maps a record's ID to a row.

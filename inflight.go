@@ -3,6 +3,7 @@ package integrations
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
@@ -16,6 +17,9 @@ type inFlight struct {
 	several bool             // records are being written together
 	outer   *inFlight
 	depth   int // the number of writes around it
+
+	// unsaved holds the keys of the rows that it has made or adopted, whose mappings do not say so yet.
+	unsaved sync.Map
 
 	outOfOrder atomic.Bool // a hook has looked up one of the IDs
 	done       atomic.Bool // a hook may keep the context for later
@@ -71,11 +75,40 @@ func (f *inFlight) holder(owner idOwner, id string) *inFlight {
 	return f
 }
 
+// flight returns the innermost write that is in flight on the writer's connection, or nil.
+func (w *writer) flight() *inFlight {
+	flight, _ := w.conn.Ctx.Value(inFlightKey{}).(*inFlight)
+	return flight
+}
+
+// noteUnsaved tells the writes of hooks that a row is taken.
+func (w *writer) noteUnsaved(key string) {
+	flight := w.flight()
+	for flight.owner != w.owner() { // a call with relations has a flight for each model
+		flight = flight.outer
+	}
+	flight.unsaved.Store(key, true)
+}
+
+// unsavedHolders returns the integration of each write around this one that has made or adopted a row.
+func (w *writer) unsavedHolders(key string) (integrations []uint64) {
+	own := true
+	for f := w.flight(); f != nil; f = f.outer {
+		if f.owner.store != w.store || f.owner.mappingType != w.model.Type {
+			continue
+		}
+		if _, holds := f.unsaved.Load(key); holds && !own && !f.done.Load() {
+			integrations = append(integrations, f.owner.integrationID)
+		}
+		own = false
+	}
+	return integrations
+}
+
 // heldEntry returns the entry of a pointer whose ID this write, or one around it, has locked. It is more up to
 // date than the database.
 func (w *writer) heldEntry(p *mapping.Pointer) *mapping.Entry {
-	flight, _ := w.conn.Ctx.Value(inFlightKey{}).(*inFlight)
-	if holder := flight.holder(idOwner{w.store, p.IntegrationID, w.model.Type}, p.ExternalID); holder != nil {
+	if holder := w.flight().holder(idOwner{w.store, p.IntegrationID, p.Type}, p.ExternalID); holder != nil {
 		return holder.entries.Find(p.ExternalID)
 	}
 	return nil

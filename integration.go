@@ -65,8 +65,14 @@ func FindOrCreate(ctx context.Context, db *gorm.DB, provider, name string) (*Int
 			if err := mapping.CheckFormat(c); err != nil {
 				return err
 			}
-			if err := c.Statement().Clauses(clause.OnConflict{DoNothing: true}).Create(&Integration{Provider: provider, Name: name}).Error; err != nil {
+			made := &Integration{Provider: provider, Name: name}
+			if err := c.Statement().Clauses(clause.OnConflict{DoNothing: true}).Create(made).Error; err != nil {
 				return err
+			}
+			if made.ID != 0 {
+				if err := mapping.CheckIDIsUnused(c, made.ID); err != nil {
+					return err
+				}
 			}
 			return find(c.LatestStatement())
 		})

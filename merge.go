@@ -15,7 +15,7 @@ import (
 // From then on, from resolves to the row of into, and its upserts and deletes are [Stale].
 //
 // If into has no row, it takes that of from, but not its version. If both have one, the row of from is left as
-// it is, with no ID, and its key is returned: move what you need from it, and delete it.
+// it is, and its key is returned: move what you need from it and, unless another ID has it, delete it.
 //
 // Either ID may be unknown so far. Repeating a merge changes nothing, and a cycle is [ErrInvalidExternalID].
 // [Integration.UnmapExternalID] or a claim of from ends the merge.

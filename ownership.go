@@ -2,6 +2,7 @@ package integrations
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -70,6 +71,7 @@ func (u *upsert) otherHolders(e *mapping.Entry) (integrations []uint64) {
 	if e.Row == nil {
 		return nil
 	}
+	integrations = u.unsavedHolders(e.Key)
 	for _, p := range u.sharers[e.Key] {
 		m := &p.Mapping
 		if held := u.heldEntry(p); held != nil {
@@ -84,7 +86,7 @@ func (u *upsert) otherHolders(e *mapping.Entry) (integrations []uint64) {
 
 func (u *upsert) isShared(e *mapping.Entry) bool { return len(u.otherHolders(e)) > 0 }
 
-// editPointers lets edit change the mappings that still point at their keys.
+// editPointers lets edit change those of some mappings of one type that still point at their keys.
 func (u *upsert) editPointers(pointers []*mapping.Pointer, edit func(e *mapping.Entry, key string)) error {
 	var others []*mapping.Pointer
 	for _, p := range pointers {
@@ -94,20 +96,50 @@ func (u *upsert) editPointers(pointers []*mapping.Pointer, edit func(e *mapping.
 			edit(e, p.Key)
 		}
 	}
-	return u.scope.EditPointers(others, edit)
+	if others == nil {
+		return nil
+	}
+	return u.scope.OfType(others[0].Type).EditPointers(others, edit)
 }
 
 // releaseKeys is told the keys of new rows. A mapping that has one already was made for an earlier row.
 func (u *upsert) releaseKeys(keys []string) error {
-	// Locking keys that no mapping has would lock gaps on InnoDB.
-	pointers, err := u.scope.PointersTo(keys, dialect.NoLock)
-	if err != nil {
-		return err
-	}
 	for _, key := range keys {
 		delete(u.sharers, key)
 	}
-	return u.editPointers(pointers, func(e *mapping.Entry, _ string) { e.LetGo() })
+	for _, scope := range u.scope.TypesOfTable() {
+		// Locking keys that no mapping has would lock gaps on InnoDB.
+		pointers, err := scope.PointersTo(keys, dialect.NoLock)
+		if err != nil {
+			return err
+		}
+		if err := u.checkEarlierRowsAreGone(pointers); err != nil {
+			return err
+		}
+		if err := u.editPointers(pointers, func(e *mapping.Entry, _ string) { e.LetGo() }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEarlierRowsAreGone is for a table in which a new row may have the key of one that is still there.
+func (u *upsert) checkEarlierRowsAreGone(pointers []*mapping.Pointer) error {
+	if u.scope.Table.UniqueKey {
+		return nil
+	}
+	var keys []string
+	for _, p := range pointers {
+		if p.IsLive() {
+			keys = append(keys, p.Key)
+		}
+	}
+	key, err := u.scope.Table.FirstRepeated(keys)
+	if err != nil || key == "" {
+		return err
+	}
+	return conn.Blame(fmt.Errorf("%w: the integration has mapped the key %q of %s already, and the table has several rows with it; "+
+		"give each tenant its own integration, or the model the table's whole key", ErrRowHidden, key, u.model.Type))
 }
 
 // followCreationTimes tells every ID of a row of the new creation time that an update has given it.

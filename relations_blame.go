@@ -112,7 +112,7 @@ func (g *graph) markRejectedSeen(records []*record) error {
 		}
 	}
 	for _, set := range g.sets {
-		if err := set.markRejectedSeen(listed[set]); err != nil {
+		if err := set.markUnwrittenSeen(listed[set]); err != nil {
 			return err
 		}
 	}

@@ -28,8 +28,8 @@ func (g *graph) readFirst(records []*record) (settled bool, err error) {
 	}
 	sighted := map[*modelSet][]*record{}
 	for n := range g.nodesOf(records) {
-		if n.role != referenced && n.own.Sweep != 0 {
-			sighted[n.set] = append(sighted[n.set], &record{Record: n.input.Record, attempt: attempt{entry: n.own}})
+		if n.role != referenced && n.survivor.Sweep != 0 && n.input.isSighting() {
+			sighted[n.set] = append(sighted[n.set], &record{Record: Record{ExternalID: n.survivor.ExternalID}, attempt: attempt{entry: n.survivor}})
 		}
 	}
 	for _, set := range g.sets {

@@ -49,7 +49,7 @@ func (g *graph) apply(records []*record) error {
 	}
 	for n := range g.nodesOf(records) {
 		if n.role != referenced && n.input.isSighting() {
-			n.own.Sweep = 0
+			n.survivor.Sweep = 0
 		}
 	}
 	return g.saveAll()

@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/gorm-integrations/integrations/internal/conn"
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 )
 
@@ -31,7 +32,11 @@ func (in *Integration) BeginSweep(ctx context.Context, db *gorm.DB, model any) (
 	if err != nil {
 		return Sweep{}, err
 	}
-	if err := w.bindChecked(); err != nil {
+	// Whether a policy hides rows depends on the connection's role, so the catalog is asked again.
+	err = untilCurrent(w, func() error {
+		return transact(w, dialect.AnyIsolation, func() error { return w.scope.Table.CheckUnaltered() })
+	})
+	if err != nil {
 		return Sweep{}, err
 	}
 	sweep := Sweep{IntegrationID: in.ID, Type: w.model.Type, Mark: mapping.NewToken()}
@@ -69,26 +74,24 @@ func (in *Integration) MarkSeen(ctx context.Context, db *gorm.DB, model any, ext
 			return &RecordError{Index: i, ExternalID: id, Err: err}
 		}
 	}
-	ids := mapping.NewEntries(externalIDs).IDs()
-	return w.atomically(func() error {
-		_, err := w.scope.ClearMarks(ids)
-		return err
-	})
+	return w.markSeen(externalIDs)
 }
 
-// markRejectedSeen clears the marks of the upserts that [ContinueOnError] rejected: the provider lists them.
-func (w *writer) markRejectedSeen(records []*record) error {
+// markUnwrittenSeen clears the marks that the upserts of a call show to be wrong, and that writing them has not
+// cleared: those of records that [ContinueOnError] rejected, and of the survivors of merged IDs.
+func (w *writer) markUnwrittenSeen(records []*record) error {
 	var ids []string
 	for _, r := range records {
-		if r.err != nil && !r.Deleted && mapping.Storable(r.ExternalID) && !errors.Is(r.err, ErrReentrantWrite) {
+		isMerged := r.err == nil && r.entry.MergedInto != ""
+		if (r.err != nil || isMerged) && !r.Deleted && mapping.Storable(r.ExternalID) && !errors.Is(r.err, ErrReentrantWrite) {
 			ids = append(ids, r.ExternalID)
 		}
 	}
-	return w.markSeenIfMarked(ids)
+	return w.markSeen(ids)
 }
 
-// markSeenIfMarked is MarkSeen that writes nothing outside a sweep.
-func (w *writer) markSeenIfMarked(ids []string) error {
+// markSeen clears the marks of some IDs, or of their survivors. Outside a sweep it writes nothing.
+func (w *writer) markSeen(ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -96,12 +99,17 @@ func (w *writer) markSeenIfMarked(ids []string) error {
 		return err
 	}
 	entries := mapping.NewEntries(ids)
-	ids = entries.IDs()
-	if !w.conn.InTransaction() { // whose snapshot may be older than the sweep
-		if err := w.scope.Read(entries); err != nil {
-			return err
-		}
-		ids = entries.MarkedIDs()
+	if err := w.scope.Read(entries); err != nil {
+		return err
+	}
+	_, survivors, err := mapping.FollowMerges(entries, w.scope.Read)
+	if err != nil {
+		return err
+	}
+	entries = entries.With(survivors)
+	ids = entries.MarkedIDs()
+	if w.conn.InTransaction() { // whose snapshot may be older than the sweep
+		ids = entries.IDs()
 	}
 	if len(ids) == 0 {
 		return nil

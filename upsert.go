@@ -76,7 +76,7 @@ func (in *Integration) upsert(ctx context.Context, db *gorm.DB, given []Record, 
 		return nil, err
 	}
 	if u.writer != nil {
-		if err := u.markRejectedSeen(input.all); err != nil {
+		if err := u.markUnwrittenSeen(input.all); err != nil {
 			return nil, err
 		}
 	}
@@ -179,6 +179,9 @@ func (u *upsert) plan(r *record) error {
 		}
 	}
 	r.advance(&r.entry.Mapping)
+	if e := r.entry; e.Row != nil && e.RowCreatedAt == 0 && r.keepsVersion() { // as in a mapping of stored format 1
+		e.RowCreatedAt = e.Row.CreatedAt
+	}
 	return nil
 }
 
@@ -199,7 +202,7 @@ func (u *upsert) write(round []*record) error {
 			updates = append(updates, r.write)
 		}
 	}
-	watch := table.Watch{Found: u.releaseKeys}
+	watch := table.Watch{Found: u.releaseKeys, Made: u.noteUnsaved}
 	if creates != nil {
 		watch.Condition = u.scope.IsPointedAt()
 	}

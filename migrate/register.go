@@ -15,7 +15,7 @@ import (
 )
 
 // Register accepts a model as it now is, for every integration, after a write has returned
-// [integrations.ErrModelChanged]. It changes no mapping, so call it only if internal_id holds the keys of this
+// [integrations.ErrModelChanged]. It moves no mapping, so call it only if internal_id holds the keys of this
 // table as the model now spells them, or if the type really is new.
 //
 // Where each tenant has a schema, it leaves alone the integrations that are recorded for another tenant's table.
@@ -29,10 +29,7 @@ func Register(ctx context.Context, db *gorm.DB, model any) error {
 		return err
 	}
 	return mapping.WriteTx(c, dialect.ReadCommitted, func() error {
-		return editRecords(scope, records, func(_ uint64, models mapping.RecordedModels) error {
-			scope.Accept(models)
-			return nil
-		})
+		return editRecords(scope, records, func(id uint64, models mapping.RecordedModels) error { return scope.Of(id).Accept(models) })
 	})
 }
 

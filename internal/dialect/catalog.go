@@ -21,6 +21,8 @@ type Catalog interface {
 	// Unaltered is the condition that a name still leads to the table with these columns. It also covers any
 	// change to them that the types of a result would not show.
 	Unaltered(table Name, columns []Column) SQL
+	// LeadsTo is the condition that a name with no schema leads this connection to the table in a given schema.
+	LeadsTo(table Name, schema string) SQL
 	// ShapeTag ends a statement on a table with these columns, where a driver would otherwise reuse what it
 	// learnt of the statement's types before they changed.
 	ShapeTag(columns []Column) string
@@ -49,28 +51,29 @@ func (n Name) String() string { return strings.TrimPrefix(n.Schema+"."+n.Table, 
 
 // A Column is a column as the database has it.
 type Column struct {
-	Name      string
-	Quoted    string
-	Type      string // in lower case, as in "decimal(10,2)"
-	Cast      string // on PostgreSQL, the type without a size, since a cast to a size cuts values silently
-	Collation string
-	KeyOrder  int    // its place in the primary key, or 0
-	Index     string // on InnoDB, one that starts with the column, if any does
-	Unique    bool   // by itself, and in every row
-	Nullable  bool
-	Default   string // an expression for its next value, where an INSERT returns rows
-	Counter   bool   // its generated values ascend in the order of an INSERT's rows
-	Table     TableFacts
-	Family    Family
-	Scale     int // digits kept after the point, of a number or of seconds; negative if all are kept
+	Name        string
+	Quoted      string
+	Type        string // in lower case, as in "decimal(10,2)"
+	Cast        string // on PostgreSQL, the type without a size, since a cast to a size cuts values silently
+	Collation   string
+	KeyOrder    int    // its place in the primary key, or 0
+	Index       string // on InnoDB, one that starts with the column, if any does
+	Unique      bool   // by itself, and in every row
+	Nullable    bool
+	Default     string // an expression for its next value, where an INSERT returns rows
+	Counter     bool   // its generated values ascend in the order of an INSERT's rows
+	SetOnUpdate bool   // the database changes it at every update
+	Table       TableFacts
+	Family      Family
+	Scale       int // digits kept after the point, of a number or of seconds; negative if all are kept
 }
 
 // Dest returns the pointers through which to scan a row of [Catalog.Columns].
 func (c *Column) Dest() []any {
 	t := &c.Table
 	return []any{
-		&c.Name, &c.Type, &c.Cast, &c.Collation, &c.KeyOrder, &c.Index, &c.Unique, &c.Nullable, &c.Default, &c.Counter,
-		&t.Schema, &t.ID, &t.UniqueIndex, &t.Triggers, &t.MayHideRows, &t.HasTwins, &t.RoundsTimes,
+		&c.Name, &c.Type, &c.Cast, &c.Collation, &c.KeyOrder, &c.Index, &c.Unique, &c.Nullable, &c.Default, &c.Counter, &c.SetOnUpdate,
+		&t.Schema, &t.ID, &t.UniqueIndex, &t.Triggers, &t.IsView, &t.MayHideRows, &t.HasTwins, &t.RoundsTimes, &t.LacksTransactions,
 	}
 }
 
@@ -80,10 +83,12 @@ type TableFacts struct {
 	ID          int64  // on PostgreSQL
 	UniqueIndex bool   // besides the primary key
 	Triggers    bool   // or anything else that may change a row after RETURNING has reported it
-	MayHideRows bool   // it is a view, or row-level security applies
+	IsView      bool
+	MayHideRows bool // it is a view, or row-level security applies
 	// HasTwins means that its name may lead other connections to other tables, which share the mapping table.
-	HasTwins    bool
-	RoundsTimes bool // and does not cut them
+	HasTwins          bool
+	RoundsTimes       bool // and does not cut them
+	LacksTransactions bool // as MyISAM does
 }
 
 // StoreTime is what a column does to digits finer than its precision.

@@ -1,6 +1,10 @@
 package dialect
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
 
 func schemaOf(table Name) SQL {
 	if table.Schema == "" {
@@ -18,6 +22,8 @@ func inCatalog(table Name) SQL {
 func (mysql) Columns(tag int, table, mappings Name) SQL {
 	const isMariaDB = "VERSION() LIKE '%MariaDB%'"
 	indexes := SQL{"FROM information_schema.statistics s WHERE ", inCatalog(table)}
+	hasEntry := SQL{"EXISTS (SELECT 1 FROM information_schema.tables WHERE ", inCatalog(table)}
+	isView := SQL{hasEntry, " AND table_type = 'VIEW')"}
 	// A connection that chooses another database takes the mapping table along, unless that has a full name.
 	hasTwins := strconv.FormatBool(table.Schema == "" && mappings.Schema != "")
 	return SQL{
@@ -31,14 +37,19 @@ func (mysql) Columns(tag int, table, mappings Name) SQL {
 			WHERE event_object_schema = `, schemaOf(table), " AND event_object_table = ", Arg{table.Table}, `
 			AND event_manipulation = 'INSERT' AND action_timing = 'BEFORE'
 			AND COALESCE(LOCATE(LOWER(CONCAT('new.', c.column_name)), LOWER(REPLACE(action_statement, '` + "`" + `', ''))), 1) > 0),
+		extra LIKE '%on update%',
 		table_schema, 0, EXISTS (SELECT 1 `, indexes, ` AND non_unique = 0 AND index_name <> 'PRIMARY'), false,
-		EXISTS (SELECT 1 FROM information_schema.tables WHERE `, inCatalog(table), " AND table_type = 'VIEW'), ", hasTwins, `,
-		IF(` + isMariaDB + `, @@sql_mode LIKE '%TIME_ROUND_FRACTIONAL%', @@sql_mode NOT LIKE '%TIME_TRUNCATE_FRACTIONAL%')
+		`, isView, ", ", isView, ", ", hasTwins, `,
+		IF(` + isMariaDB + `, @@sql_mode LIKE '%TIME_ROUND_FRACTIONAL%', @@sql_mode NOT LIKE '%TIME_TRUNCATE_FRACTIONAL%'),
+		`, hasEntry, ` AND engine IN ('MyISAM', 'MRG_MyISAM', 'Aria', 'MEMORY', 'CSV', 'ARCHIVE'))
 		FROM information_schema.columns c WHERE `, inCatalog(table),
 	}
 }
 
 func (mysql) Locate(table Name) SQL {
+	if strings.ContainsFunc(table.String(), func(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax }) {
+		table = Name{} // no table has such a name, and the catalog cannot even compare it
+	}
 	return SQL{"SELECT table_schema, table_name FROM information_schema.tables WHERE ", inCatalog(table)}
 }
 
@@ -48,6 +59,8 @@ func (mysql) Unaltered(table Name, columns []Column) SQL {
 	}
 	return SQL{"DATABASE() = ", Arg{columns[0].Table.Schema}}
 }
+
+func (mysql) LeadsTo(_ Name, schema string) SQL { return SQL{"DATABASE() = ", Arg{schema}} }
 
 func (mysql) ShapeTag([]Column) string { return "" }
 

@@ -22,11 +22,11 @@ func (d postgres) Columns(tag int, table, mappings Name) SQL {
 			CASE WHEN a.attidentity = 'd' THEN format('nextval(%L)', s.seqrelid::regclass) END, ''),
 		coalesce(s.seqincrement > 0 AND NOT s.seqcycle AND c.relkind = 'r' AND NOT c.relhasrules
 			AND (a.attidentity <> '' OR pg_get_expr(f.adbin, f.adrelid) = format('nextval(%L::regclass)', s.seqrelid::regclass))
-			AND 0 = (SELECT count(*) FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & ` + beforeInsert + " = " + beforeInsert + `), false),
+			AND 0 = (SELECT count(*) FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & ` + beforeInsert + " = " + beforeInsert + `), false), false,
 		n.nspname::text, c.oid::bigint,
 		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND NOT indisprimary),
 		c.relkind <> 'r' OR c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
-		c.relkind = 'v' OR row_security_active(c.oid), `, d.hasTwins(table, mappings), `, true
+		c.relkind = 'v', c.relkind = 'v' OR row_security_active(c.oid), `, d.hasTwins(table, mappings), `, true, false
 		FROM pg_attribute a
 		JOIN pg_class c ON c.oid = a.attrelid
 		JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -44,9 +44,6 @@ func (d postgres) tableID(table Name) SQL { return SQL{"to_regclass(", Arg{table
 
 // hasTwins looks for another schema with a table of the same name, and with no mapping table of its own.
 func (d postgres) hasTwins(table, mappings Name) SQL {
-	if table.Schema != "" {
-		return SQL{"false"}
-	}
 	twin := SQL{"twin.relname = ", Arg{table.Table}, " AND twin.relkind IN ('r', 'p', 'v') AND twin.oid <> ", d.tableID(table)}
 	if mappings.Schema == "" {
 		twin = append(twin, " AND 0 = (SELECT count(*) FROM pg_class own WHERE own.relname = ", Arg{mappings.Table},
@@ -70,6 +67,10 @@ func (d postgres) Unaltered(table Name, columns []Column) SQL {
 		}
 	}
 	return condition
+}
+
+func (d postgres) LeadsTo(table Name, schema string) SQL {
+	return SQL{d.tableID(table), " = ", d.tableID(Name{schema, table.Table})}
 }
 
 // ShapeTag is a comment. A prepared statement keeps the types of its parameters, and would make 123 of

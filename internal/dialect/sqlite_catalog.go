@@ -22,8 +22,8 @@ func (d sqlite) Columns(tag int, table, _ Name) SQL {
 		") i, pragma_index_xinfo(i.name) x WHERE i.origin = 'pk' AND x.key AND x.name = c.name), ''), c.pk, '', EXISTS (", uniqueIndexes,
 		" AND NOT i.partial AND (SELECT group_concat(coalesce(name, '')) FROM pragma_index_info(i.name)) = c.name),",
 		" NOT c.`notnull`, coalesce('(' || c.dflt_value || ')', ''), c.pk = 1 AND lower(c.type) = 'integer' AND (", uniqueIndexes,
-		" AND i.origin = 'pk') IS NULL, ", Arg{cmp.Or(table.Schema, "main")}, ", 0, EXISTS (", uniqueIndexes, " AND i.origin <> 'pk'), ",
-		has("trigger"), ", ", has("view"), ", false, false FROM pragma_table_xinfo(", args, ") c",
+		" AND i.origin = 'pk') IS NULL, false, ", Arg{cmp.Or(table.Schema, "main")}, ", 0, EXISTS (", uniqueIndexes, " AND i.origin <> 'pk'), ",
+		has("trigger"), ", ", has("view"), ", ", has("view"), ", false, false, false FROM pragma_table_xinfo(", args, ") c",
 	}
 }
 
@@ -32,6 +32,8 @@ func (sqlite) Locate(table Name) SQL {
 }
 
 func (sqlite) Unaltered(Name, []Column) SQL { return SQL{"true"} }
+
+func (sqlite) LeadsTo(Name, string) SQL { return SQL{"true"} }
 
 func (sqlite) ShapeTag([]Column) string { return "" }
 

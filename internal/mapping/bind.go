@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,30 @@ func (given Identity) is(stored Identity) bool {
 type binding struct {
 	described *description
 	revision  int64 // of the integration's records, or 0 if they do not have the model as it is
+	// isOwnSchema is, where each tenant has a schema, the condition that a connection is in the integration's.
+	isOwnSchema dialect.SQL
+	otherTypes  []string // that the integration has recorded for the table
+}
+
+func (s *Scope) newBinding(models RecordedModels, revision int64) binding {
+	b := binding{described: s.described, revision: revision}
+	for mappingType, recorded := range models {
+		if mappingType != s.Type && s.hasTableOf(recorded) {
+			b.otherTypes = append(b.otherTypes, mappingType)
+		}
+	}
+	slices.Sort(b.otherTypes)
+	if name := s.Table.Name(); s.Table.Facts.HasTwins && name.Schema == "" && revision != 0 {
+		b.isOwnSchema = s.conn.Dialect.LeadsTo(name, s.Table.Facts.Schema)
+	}
+	return b
+}
+
+// boundScope returns the scope of a binding.
+func (s *Store) boundScope(c *conn.Conn, integrationID uint64, b binding) *Scope {
+	scope := s.newScope(c, integrationID, b.described)
+	scope.isOwnSchema, scope.otherTypes = b.isOwnSchema, b.otherTypes
+	return scope
 }
 
 type bindingKey struct {
@@ -76,7 +101,7 @@ func BindForRead(c *conn.Conn, in Identity, m *model.Model) (*Scope, error) {
 	store, key := StoreOf(c.Config()), bindingKey{in, m}
 	known := store.bindings.load(key)
 	if known.described.isCurrent(c) {
-		return store.newScope(c, in.ID, known.described), nil
+		return store.boundScope(c, in.ID, known), nil
 	}
 	s, stored, err := store.bindAfresh(c, key, known)
 	if err != nil {
@@ -85,13 +110,13 @@ func BindForRead(c *conn.Conn, in Identity, m *model.Model) (*Scope, error) {
 	known = binding{described: s.described}
 	if stored != nil { // one that is gone has no mappings
 		recorded, isRecorded := stored.models[s.Type]
-		if isRecorded && !s.isTwinOf(recorded) {
+		if isRecorded {
 			if err := s.checkRecorded(recorded); err != nil {
 				return nil, err
 			}
 		}
 		if isRecorded && s.isRecordedAs(recorded) && in.is(stored.Identity) {
-			known.revision = stored.revision
+			known = s.newBinding(stored.models, stored.revision)
 		}
 	}
 	store.bindings.store(key, known)
@@ -105,7 +130,7 @@ func BindForWrite(c *conn.Conn, in Identity, m *model.Model) (*Scope, error) {
 	store, key := StoreOf(c.Config()), bindingKey{in, m}
 	known := store.bindings.load(key)
 	if known.revision != 0 && known.described.isCurrent(c) {
-		s := store.newScope(c, in.ID, known.described)
+		s := store.boundScope(c, in.ID, known)
 		s.guard = dialect.SQL{
 			guardAlias + ".id = ", c.Dialect.BindUnplanned(in.ID), " AND " + guardAlias + ".models_revision = ", c.Dialect.BindUnplanned(known.revision),
 			" AND ", known.described.unaltered,
@@ -123,12 +148,17 @@ func (s *Store) bindAndRecord(c *conn.Conn, key bindingKey, known binding) (*Sco
 	if stored == nil {
 		return nil, goneError(key.integration.ID)
 	}
+	if scope.Table.Facts.LacksTransactions || scope.described.internalID.Table.LacksTransactions {
+		return nil, fmt.Errorf("%w: %q or %q has an engine with no transactions, so a failed write could not be undone; use InnoDB",
+			model.ErrInvalidModel, scope.Table.Name(), s.Mappings)
+	}
 	revision, err := scope.checkAndRecord(stored)
 	if err != nil {
 		return nil, err
 	}
-	s.bindings.store(key, binding{scope.described, revision})
-	return scope, nil
+	known = scope.newBinding(stored.models, revision)
+	s.bindings.store(key, known)
+	return s.boundScope(c, key.integration.ID, known), nil
 }
 
 // bindAfresh returns a scope with its integration as it is stored, or with nil if that is gone.

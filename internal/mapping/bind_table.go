@@ -52,7 +52,9 @@ func BindTable(c *conn.Conn, in Identity, value any, purpose Purpose) (*Scope, e
 		switch {
 		case isRecorded && s.isTwinOf(recorded), s.mayBeElsewhere(recorded) && purpose != ToFindOrphans:
 			s.strangers = append(s.strangers, id)
-		case isRecorded && s.Table.Model != nil:
+		case isRecorded && s.Table.Model == nil && !s.hasTableOf(recorded) && purpose == ToList:
+			s.strangers = append(s.strangers, id)
+		case isRecorded && (s.Table.Model != nil || !recorded.TellsTimeLike(s.Table.Layout())):
 			if err := s.Of(id).checkRecorded(recorded); err != nil {
 				return nil, err
 			}
@@ -77,7 +79,7 @@ func (s *Scope) checkOwnRecord(in Identity, purpose Purpose) error {
 		return nil
 	}
 	recorded, isRecorded := stored.models[s.Type]
-	if isRecorded && (s.Table.Model != nil || s.isTwinOf(recorded)) {
+	if isRecorded && (s.Table.Model != nil || s.isTwinOf(recorded) || !recorded.TellsTimeLike(s.Table.Layout())) {
 		return s.checkRecorded(recorded)
 	}
 	return nil

@@ -93,7 +93,7 @@ func (s *Scope) ExternalIDOfRow(alias string) dialect.SQL {
 	oldest := func(text string) dialect.SQL {
 		return dialect.SQL{
 			"(SELECT " + Alias + ".external_id FROM ", s.store.mappings.Name, " AS " + Alias, d.UseIndex(s.described.internalID.Index),
-			" WHERE ", aliased.holdsKey(text), isRowsOwn(&aliased.Table.Creation),
+			" WHERE ", aliased.holdsKey(text), s.inOwnSchema(isRowsOwn(&aliased.Table.Creation)),
 			" ORDER BY COALESCE(" + mapped + ", 0), " + Alias + ".external_id LIMIT 1)",
 		}
 	}

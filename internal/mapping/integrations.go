@@ -109,3 +109,15 @@ func (s *Scope) EditRecords(lock dialect.Lock, edit func(RecordedModels) error) 
 
 // NewToken returns a positive number that no other process will pick.
 func NewToken() int64 { return 1 + rand.Int64N(math.MaxInt64) } //nolint:gosec // It is no secret.
+
+// CheckIDIsUnused returns an error if the ID of a new integration is that of one whose mappings were left behind.
+func CheckIDIsUnused(c *conn.Conn, id uint64) error {
+	mappings := StoreOf(c.Config()).Mappings
+	var used bool
+	err := c.Query(dialect.SQL{"SELECT true FROM ", mappings.Quoted(c.Dialect), " WHERE integration_id = ", dialect.Bind(id), " LIMIT 1"}, nil, &used)
+	if err != nil || !used {
+		return err
+	}
+	return fmt.Errorf("%w: it would get the ID %d, which mappings of a deleted integration still have; delete those from %s or, "+
+		"if this is the same account, insert it with that ID", ErrInvalidIntegration, id, mappings)
+}

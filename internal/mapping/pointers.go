@@ -13,6 +13,7 @@ import (
 // A Pointer is a mapping that was found by its key. It is not locked.
 type Pointer struct {
 	IntegrationID uint64
+	Type          string
 	ExternalID    string
 	Mapping
 }
@@ -36,7 +37,7 @@ func (s *Scope) PointersTo(keys []string, lock dialect.Lock) ([]*Pointer, error)
 	var r reader
 	var integrationID uint64
 	err := s.findByKey(keys, "integration_id, "+readColumns, append([]any{&integrationID}, r.dest()...), where, lock, func(key string) {
-		p := &Pointer{integrationID, r.id.String, r.mapping()}
+		p := &Pointer{integrationID, s.Type, r.id.String, r.mapping()}
 		p.Key, all = key, append(all, p)
 		if integrationID != s.IntegrationID {
 			others = append(others, integrationID)
@@ -83,8 +84,22 @@ func (s *Scope) mentionsSchema() dialect.SQL {
 	return dialect.SQL{"models LIKE ", dialect.Bind(`%"schema":"` + pattern + `"%`)}
 }
 
-// IsPointedAt is the condition on a row of the table that PointersTo may find something for it.
-func (s *Scope) IsPointedAt() dialect.SQL { return s.pointerScope().hasMapping(nil, dialect.NoLock) }
+// IsPointedAt is the condition on a row of the table that PointersTo may find something for it, in any of [Scope.TypesOfTable].
+func (s *Scope) IsPointedAt() dialect.SQL {
+	if s.otherTypes != nil {
+		return always
+	}
+	return s.pointerScope().hasMapping(nil, dialect.NoLock)
+}
+
+// TypesOfTable returns the scope, and one for each other type that its integration has recorded for the table.
+func (s *Scope) TypesOfTable() []*Scope {
+	scopes := []*Scope{s}
+	for _, mappingType := range s.otherTypes {
+		scopes = append(scopes, s.OfType(mappingType))
+	}
+	return scopes
+}
 
 // EditPointers locks the mappings of some pointers, and lets edit change those that still point at their keys.
 func (s *Scope) EditPointers(pointers []*Pointer, edit func(e *Entry, key string)) error {

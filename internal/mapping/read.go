@@ -77,6 +77,7 @@ func (s *Scope) Resolve(entries Entries) error {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
 		p := s.probe(chunk, lookUpColumns, dialect.NoLock)
 		p.Where = append(p.Where, " AND (tombstoned_at IS NULL OR tombstone_reason = '"+reasonMerged+"')")
+		p.Where = s.inOwnSchema(p.Where)
 		source := s.conn.Dialect.Find(p)
 		q := table.Selection{Outer: true}
 		q.From, _ = s.conn.Dialect.JoinRows(source, &s.Table.SQL, true, "")
@@ -91,6 +92,14 @@ func (s *Scope) Resolve(entries Entries) error {
 		}
 	}
 	return nil
+}
+
+// inOwnSchema makes a look-up's condition false on a connection that is in another tenant's schema.
+func (s *Scope) inOwnSchema(condition dialect.SQL) dialect.SQL {
+	if s.isOwnSchema == nil || s.conn.IsWriting() {
+		return condition
+	}
+	return append(condition, " AND ", s.isOwnSchema)
 }
 
 // join fills entries from a selection of their mappings and rows, and returns the number of results.

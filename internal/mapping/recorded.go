@@ -32,6 +32,15 @@ func (s *Scope) Record() RecordedModel {
 	return RecordedModel{Table: s.Table.Name().String(), Schema: &schema, Layout: s.Table.Layout()}
 }
 
+// recordOver is Record, with the creation time of an earlier record if the model leaves that out.
+func (s *Scope) recordOver(old RecordedModel) RecordedModel {
+	now := s.Record()
+	if now.CreatedAt == "" {
+		now.CreatedAt, now.CreatedUnit, now.CreatedForm = old.CreatedAt, old.CreatedUnit, old.CreatedForm
+	}
+	return now
+}
+
 func (s *Scope) homeSchema() string { return s.described.internalID.Table.Schema }
 
 // fullName returns the name that leads any connection to a recorded table.
@@ -59,7 +68,8 @@ func (s *Scope) isTwinOf(r RecordedModel) bool {
 func (s *Scope) isRecordedAs(r RecordedModel) bool {
 	now := s.Table.Layout()
 	return r.Schema != nil && s.hasTableOf(r) && slices.Equal(r.Key, now.Key) &&
-		(r.CreatedAt != "" || now.CreatedAt == "") && (r.DeletedAt != "" || now.DeletedAt == "")
+		r.TellsTimeLike(now) && (r.CreatedForm != "" || now.CreatedForm == "") && (r.CreatedAt != "" || now.CreatedAt == "") &&
+		(r.DeletedAt != "" || now.DeletedAt == "")
 }
 
 // checkRecorded returns [ErrModelChanged] if the scope's mappings were made for another key or another table.
@@ -68,6 +78,9 @@ func (s *Scope) checkRecorded(r RecordedModel) error {
 	if now := s.Table.Layout().Key; !slices.Equal(r.Key, now) {
 		change = fmt.Sprintf("has the key %s, and its mappings were made for %s; change the key back or, once internal_id holds the new keys, "+
 			"call migrate.Register", describeKey(now), describeKey(r.Key))
+	} else if now := s.Table.Layout(); !r.TellsTimeLike(now) {
+		change = fmt.Sprintf("has its creation time in %q (%s), and its mappings remember %q (%s); call migrate.Register",
+			now.CreatedAt, now.CreatedForm, r.CreatedAt, r.CreatedForm)
 	} else if !s.hasTableOf(r) {
 		old, err := table.Locate(s.conn, s.fullName(r))
 		if err != nil || old.Table == "" || old == s.ownName() { // a table that was renamed is followed
@@ -141,10 +154,15 @@ func (s *Scope) mayBeEarlierName(other string, models RecordedModels) (reason st
 	case !isRecorded:
 		return "", nil
 	}
-	if found, err := table.Locate(s.conn, s.fullName(recorded)); err != nil || found.Table != "" {
-		return "", err
+	found, err := table.Locate(s.conn, s.fullName(recorded))
+	if err != nil || found.Table == "" {
+		return "whose table is gone", err
 	}
-	return "whose table is gone", nil
+	tables, err := table.ReadColumns(s.conn, s.store.Mappings, found)
+	if err == nil && len(tables[1]) > 0 && tables[1][0].Table.IsView && !recorded.View {
+		return "whose table has become a view", nil
+	}
+	return "", err
 }
 
 // checkAndRecord checks the model against an integration's records, and brings those up to date. It returns
@@ -169,7 +187,7 @@ func (s *Scope) checkAndRecord(stored *storedIntegration) (revision int64, err e
 				if now := models[s.Type]; !reflect.DeepEqual(now, checked) && !s.isRecordedAs(now) {
 					return table.ErrRunAgain
 				}
-				models[s.Type] = s.Record()
+				models[s.Type] = s.recordOver(checked)
 				return nil
 			})
 			return err
@@ -211,19 +229,28 @@ func (s *Scope) Types() (types []string, err error) {
 	return types, err
 }
 
-// Accept records the scope's model as it now is, whatever was recorded before, unless that is another tenant's table.
-func (s *Scope) Accept(models RecordedModels) {
+// Accept records the scope's model as it now is, whatever was recorded before, unless that is another tenant's
+// table. If the mappings remember another kind of creation time, they forget it.
+func (s *Scope) Accept(models RecordedModels) error {
 	old, isRecorded := models[s.Type]
-	now := s.Record()
+	now := s.recordOver(old)
 	if s.Table.Facts.HasTwins {
 		if isRecorded && s.isTwinOf(old) {
-			return
+			return nil
 		}
 		if !isRecorded || !s.hasTableOf(old) || old.Schema == nil {
 			now.Schema = nil // the integration may be another tenant's
 		}
 	}
 	models[s.Type] = now
+	if old.TellsTimeLike(now.Layout) {
+		return nil
+	}
+	_, err := s.conn.Exec(dialect.SQL{
+		"UPDATE ", s.store.mappings.Name, " SET row_created_at = NULL WHERE integration_id = ", dialect.Bind(s.IntegrationID),
+		" AND internal_type = ", dialect.Bind(s.Type),
+	})
+	return err
 }
 
 // HasTable reports whether the scope's type is the name of a table, or is recorded for one that exists.

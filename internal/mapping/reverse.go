@@ -25,7 +25,7 @@ func (s *Scope) ExternalIDs(keys []string, lock dialect.Lock) (map[string][]stri
 	var all []found
 	var id string
 	var created sql.NullTime
-	where := dialect.SQL{s.ofScope(), " AND " + Alias + ".tombstoned_at IS NULL"}
+	where := s.inOwnSchema(dialect.SQL{s.ofScope(), " AND " + Alias + ".tombstoned_at IS NULL"})
 	if s.Table.UniqueKey && s.Table.Creation.Micros != "" {
 		where = append(where, " AND ("+rowCreatedAt+" IS NULL OR NOT ", s.hasRow(" AND "+s.Table.Creation.IsLaterSQL(rowCreatedAt)), ")")
 	}

@@ -18,8 +18,10 @@ type Scope struct {
 	// guard is the condition on the integrations table that the scope is as it was when it was bound. It is nil
 	// if this call bound it afresh.
 	guard       dialect.SQL
-	checked     bool // see [Scope.Check]
-	sawMappings bool // in a read without locks
+	checked     bool        // see [Scope.Check]
+	sawMappings bool        // in a read without locks
+	isOwnSchema dialect.SQL // see [binding]
+	otherTypes  []string
 	// strangers are, in a scope of any integration, those whose keys mean the rows of another table.
 	strangers  []uint64
 	unrecorded bool // the table is known by name, and no record vouches for its key

@@ -22,7 +22,7 @@ func (s *Scope) Walk(condition dialect.SQL) iter.Seq2[[]Stored, error] {
 		filter = append(filter, " AND integration_id <= ", dialect.Bind(s.IntegrationID))
 	}
 	var r reader
-	m := Stored{Pointer: Pointer{IntegrationID: s.IntegrationID}}
+	m := Stored{Pointer: Pointer{IntegrationID: s.IntegrationID, Type: s.Type}}
 	return table.Pages(func() (page []Stored, more bool, err error) {
 		after := dialect.After(s.conn.Dialect, []string{"integration_id", "external_id"}, []any{m.IntegrationID, m.ExternalID})
 		err = s.conn.Query(dialect.SQL{

@@ -14,6 +14,7 @@ type Row struct {
 	Key     string
 	Deleted bool // softly
 	// CreatedAt is the creation time in microseconds, as the database works it out, or 0 if there is none.
+	// One before 1970, such as the zero time, is none.
 	CreatedAt int64
 
 	raw   reflect.Value // Value before any AfterFind hook, if it was kept

@@ -16,17 +16,19 @@ import (
 // hand out the wrong keys.
 func (b *batch) create(watch Watch) error {
 	schema, db := b.Model.Schema, b.statement()
-	hasAfterHooks := schema.AfterSave || schema.AfterCreate
 	insert := func(db *gorm.DB) error {
 		err := b.insert(db, watch.Condition)
-		if err == nil && (hasAfterHooks || conn.HasOthersCallbacks(db.Callback().Create())) {
-			return watch.report(b.writes)
+		if err != nil || !b.runsUsersCode(db) {
+			return err
 		}
-		return err
+		for _, w := range b.writes {
+			watch.Made(w.key)
+		}
+		return watch.report(b.writes)
 	}
 	return b.execute(db.Callback().Create(), db, &conn.Step{Name: conn.StepCreate, Run: insert},
 		b.hooks(conn.StepBeforeCreate, schema.BeforeSave || schema.BeforeCreate, b.beforeCreate),
-		b.hooks(conn.StepAfterCreate, hasAfterHooks, afterCreate))
+		b.hooks(conn.StepAfterCreate, schema.AfterSave || schema.AfterCreate, afterCreate))
 }
 
 func (b *batch) insert(db *gorm.DB, watch dialect.SQL) error {

@@ -3,6 +3,7 @@ package table
 import (
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gorm-integrations/integrations/internal/dialect"
@@ -13,6 +14,8 @@ import (
 type Creation struct {
 	Column string
 	Unit   time.Duration // what the column counts if it is a number, or 0 if no model has said
+	// Form tells columns whose microseconds can be compared from those whose cannot.
+	Form string
 	// Micros is the time in microseconds, as SQL. It is empty if the column cannot tell one row from another.
 	Micros string
 
@@ -27,17 +30,20 @@ func (s *Shape) setCreation(d dialect.Dialect, column *dialect.Column, unit time
 	c := Creation{Column: column.Name, Unit: unit, qualified: s.qualified(column), step: 1}
 	switch column.Family { //nolint:exhaustive // No other column holds a time that can be compared.
 	case dialect.Integer:
-		c.Micros = d.CountAsMicroseconds(c.qualified, unit)
+		c.Micros, c.Form = d.CountAsMicroseconds(c.qualified, unit), "count"
 	case dialect.Instant, dialect.WallClock:
-		c.Micros = d.Microseconds(c.qualified, *column)
+		c.Micros, c.Form = d.Microseconds(c.qualified, *column), "instant"
+		if column.Family == dialect.WallClock || strings.HasPrefix(column.Type, "datetime") && column.Scale >= 0 {
+			c.Form = "wall clock"
+		}
 		if column.Scale >= 0 {
 			c.step = int64(math.Pow10(6 - column.Scale))
 		}
 	case dialect.LocalDate, dialect.WallDate:
-		c.Micros = d.Microseconds(c.qualified, *column)
+		c.Micros, c.Form = d.Microseconds(c.qualified, *column), "wall clock"
 	}
-	if unit == 0 {
-		c.Micros = ""
+	if unit == 0 || column.SetOnUpdate {
+		c.Micros, c.Form = "", ""
 	}
 	s.Creation = c
 }
@@ -45,12 +51,12 @@ func (s *Shape) setCreation(d dialect.Dialect, column *dialect.Column, unit time
 // IsLater reports whether a row was made after the time that a mapping remembers. Less than one step of the
 // column is no difference, since lowering its precision rounds the times that it holds.
 func (c *Creation) IsLater(row *model.Row, remembered int64) bool {
-	return remembered != 0 && row.CreatedAt != 0 && row.CreatedAt >= remembered+c.step
+	return remembered > 0 && row.CreatedAt >= remembered+c.step
 }
 
 // IsLaterSQL is IsLater as a condition, which is NULL if either time is.
 func (c *Creation) IsLaterSQL(remembered string) string {
-	return "NULLIF(" + c.Micros + ", 0) >= " + remembered + " + " + strconv.FormatInt(c.step, 10)
+	return c.Micros + " >= " + remembered + " + " + strconv.FormatInt(c.step, 10)
 }
 
 // A timeScanner reads a creation time however it is stored: as a time, as text, or as a count since 1970.

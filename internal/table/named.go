@@ -20,7 +20,9 @@ type Layout struct {
 	Key         []KeyColumn `json:"key"`
 	CreatedAt   string      `json:"created_at,omitempty"`
 	CreatedUnit int64       `json:"created_unit,omitempty"` // in nanoseconds
+	CreatedForm string      `json:"created_form,omitempty"`
 	DeletedAt   string      `json:"deleted_at,omitempty"`
+	View        bool        `json:"view,omitempty"`
 }
 
 // A KeyColumn is one part of a key, and the form of its text.
@@ -38,7 +40,7 @@ const (
 
 // Layout describes the table's key and times.
 func (s *Shape) Layout() Layout {
-	layout := Layout{CreatedAt: s.Creation.Column, CreatedUnit: int64(s.Creation.Unit)}
+	layout := Layout{CreatedAt: s.Creation.Column, CreatedUnit: int64(s.Creation.Unit), CreatedForm: s.Creation.Form, View: s.Facts.IsView}
 	for _, part := range s.SQL.Key {
 		form := formText
 		if part.Hex {
@@ -52,6 +54,12 @@ func (s *Shape) Layout() Layout {
 		layout.DeletedAt = s.Model.SoftDelete.DBName
 	}
 	return layout
+}
+
+// TellsTimeLike reports whether the creation times of two layouts can be compared, or if either has none.
+func (l Layout) TellsTimeLike(other Layout) bool {
+	return l.CreatedForm == "" || other.CreatedForm == "" ||
+		l.CreatedAt == other.CreatedAt && l.CreatedForm == other.CreatedForm && (l.CreatedUnit == other.CreatedUnit || l.CreatedForm != "count")
 }
 
 // NamedShape describes a table that has no Go model. recorded is its model's layout, or the zero Layout.

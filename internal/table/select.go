@@ -142,7 +142,9 @@ func (t *Table) newState(withDeleted bool) *state {
 	return s
 }
 
-func (s *state) fill(row *model.Row) { row.Deleted, row.CreatedAt = s.deleted, s.createdAt.Int64 }
+func (s *state) fill(row *model.Row) {
+	row.Deleted, row.CreatedAt = s.deleted, max(0, s.createdAt.Int64)
+}
 
 // selectColumns sets the SELECT list: the caller's or the model's, then the key, then extra.
 func (t *Table) selectColumns(stmt *gorm.Statement, extra dialect.SQL) {

@@ -48,8 +48,11 @@ type Source struct {
 }
 
 func newShape(c *conn.Conn, source Source, mappingType string) *Shape {
+	facts := source.Columns[0].Table
+	// A type that names its schema is no other schema's.
+	facts.HasTwins = facts.HasTwins && (source.Name.Schema == "" || mappingType != source.Name.String())
 	return &Shape{
-		Type: mappingType, Facts: source.Columns[0].Table,
+		Type: mappingType, Facts: facts,
 		name: source.Name, columns: source.Columns, reread: source.Reread, tag: c.Dialect.ShapeTag(source.Columns),
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 
+	"gorm.io/gorm"
+
 	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/model"
 )
@@ -48,9 +50,14 @@ func (t *Table) IsFiltered() bool { return t.filter.where != nil || t.filter.opa
 // IsInert reports whether creating a row with a generated key runs no code of the user's and waits for no
 // other row, so that doing it and rolling it back goes unnoticed.
 func (t *Table) IsInert() bool {
-	hooks := t.Model.Schema
-	return t.returning != "" && !t.Facts.UniqueIndex && !hooks.BeforeCreate && !hooks.BeforeUpdate && !hooks.BeforeSave &&
-		!conn.HasOthersCallbacks(t.conn.Statement().Callback().Create())
+	return t.returning != "" && !t.Facts.UniqueIndex && !t.runsUsersCode(t.conn.Statement())
+}
+
+// runsUsersCode reports whether the model has hooks for creates or updates, or another plugin has a create callback.
+func (t *Table) runsUsersCode(db *gorm.DB) bool {
+	s := t.Model.Schema
+	return s.BeforeCreate || s.BeforeUpdate || s.BeforeSave || s.AfterCreate || s.AfterUpdate || s.AfterSave ||
+		conn.HasOthersCallbacks(db.Callback().Create())
 }
 
 // Changed returns those of the fields that, written from given, would change the stored row.

@@ -87,6 +87,24 @@ func (b *batch) groupByColumns() []*group {
 	})
 }
 
+// MarkWritten writes to locked rows without changing them, so that a rival with an older snapshot cannot lock them.
+func (t *Table) MarkWritten(rows []*model.Row) error {
+	if !t.UniqueKey || t.Facts.IsView {
+		return nil
+	}
+	g := &group{fields: t.Model.Key}
+	for _, row := range rows {
+		g.writes = append(g.writes, &Write{Row: row})
+	}
+	chunks, err := t.chunks(g, conn.ChunkSize, t.updateValue)
+	for _, c := range chunks {
+		if mark := t.markWritten(c.columns); err == nil && mark != nil {
+			_, err = t.conn.Exec(mark)
+		}
+	}
+	return err
+}
+
 // markWritten lets a rival with an older snapshot learn that a row was adopted, although no value changed.
 func (t *Table) markWritten(key []dialect.Values) dialect.SQL {
 	at := slices.IndexFunc(t.Model.Fields, func(f *model.Field) bool { return !f.PrimaryKey && (f.Creatable || f.Updatable) })

@@ -38,6 +38,8 @@ type Write struct {
 type Watch struct {
 	Condition dialect.SQL
 	Found     func(keys []string) error
+	// Made is told every new row's key, if any code of the user's can run before Write returns.
+	Made func(key string)
 }
 
 // Write creates and then updates rows, with their hooks and without their associations. It leaves each

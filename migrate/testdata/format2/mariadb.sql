@@ -47,7 +47,7 @@ CREATE TABLE `integrations` (
 ) ENGINE=InnoDB AUTO_INCREMENT=4 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
 INSERT INTO `integrations` VALUES (1,'zendesk','acme','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"notes\":{\"table\":\"notes\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"deleted_at\":\"deleted_at\"}}',8111111246121737195);
 INSERT INTO `integrations` VALUES (2,'zendesk','Globex é','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"notes\":{\"table\":\"notes\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"deleted_at\":\"deleted_at\"},\"parts\":{\"table\":\"parts\",\"schema\":\"\",\"key\":[{\"column\":\"tenant\",\"form\":\"integer\"},{\"column\":\"code\",\"form\":\"text\"},{\"column\":\"hash\",\"form\":\"bytes\"}]}}',6850482785751232960);
-INSERT INTO `integrations` VALUES (3,'zendesk','initech','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"issues\":{\"table\":\"issues\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"created_at\":\"created_at\",\"created_unit\":1000000000,\"deleted_at\":\"deleted_at\"}}',8429137373578589261);
+INSERT INTO `integrations` VALUES (3,'zendesk','initech','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"issues\":{\"table\":\"issues\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"created_at\":\"created_at\",\"created_unit\":1000000000,\"created_form\":\"wall clock\",\"deleted_at\":\"deleted_at\"}}',8429137373578589261);
 CREATE TABLE `issues` (
   `id` bigint(20) unsigned NOT NULL AUTO_INCREMENT,
   `title` longtext DEFAULT NULL,

@@ -47,7 +47,7 @@ CREATE TABLE `integrations` (
 ) ENGINE=InnoDB AUTO_INCREMENT=4 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_ai_ci;
 INSERT INTO `integrations` VALUES (1,'zendesk','acme','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"notes\":{\"table\":\"notes\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"deleted_at\":\"deleted_at\"}}',9114402488763118488);
 INSERT INTO `integrations` VALUES (2,'zendesk','Globex é','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"notes\":{\"table\":\"notes\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"deleted_at\":\"deleted_at\"},\"parts\":{\"table\":\"parts\",\"schema\":\"\",\"key\":[{\"column\":\"tenant\",\"form\":\"integer\"},{\"column\":\"code\",\"form\":\"text\"},{\"column\":\"hash\",\"form\":\"bytes\"}]}}',4337615712560881224);
-INSERT INTO `integrations` VALUES (3,'zendesk','initech','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"issues\":{\"table\":\"issues\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"created_at\":\"created_at\",\"created_unit\":1000000000,\"deleted_at\":\"deleted_at\"}}',7498953497703570634);
+INSERT INTO `integrations` VALUES (3,'zendesk','initech','2027-01-02 03:04:05.678901','2027-01-02 03:04:05.678901','{\"issues\":{\"table\":\"issues\",\"schema\":\"\",\"key\":[{\"column\":\"id\",\"form\":\"integer\"}],\"created_at\":\"created_at\",\"created_unit\":1000000000,\"created_form\":\"wall clock\",\"deleted_at\":\"deleted_at\"}}',7498953497703570634);
 CREATE TABLE `issues` (
   `id` bigint unsigned NOT NULL AUTO_INCREMENT,
   `title` longtext,

@@ -142,7 +142,7 @@ func TestWhatIsInlined(t *testing.T) {
 	moment := time.Date(2027, 1, 2, 3, 4, 5, 600, time.UTC)
 	d := dialect.MySQL(false, false, time.FixedZone("", 3600))
 	inlined, ok := d.Inline("SELECT ?, ?, ?, ?, ?", []any{nil, int64(-1), uint64(math.MaxUint64), "it's?", moment})
-	Equal(t, []any{inlined, ok}, []any{"SELECT NULL, -1, 18446744073709551615, 'it''s?', '2027-01-02 04:04:05.0000006'", true})
+	Equal(t, []any{inlined, ok}, []any{"SELECT NULL, -1, 18446744073709551615, 'it''s?', '2027-01-02 04:04:05.000001'", true})
 
 	for name, value := range map[string]any{
 		"a backslash": `\`, "a NUL": "\x00", "invalid UTF-8": "\xbf", "bytes": []byte("a"), "a float": 0.1, "the zero time": time.Time{},

@@ -3,10 +3,15 @@ package integrations
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
+	"gorm.io/gorm/utils"
 
+	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
 )
@@ -53,26 +58,53 @@ func (e externalIDOf) build(stmt *gorm.Statement) error {
 		return err
 	}
 	// The table's columns are needed also to write a statement that is not to run.
-	db := stmt.Session(&gorm.Session{NewDB: true, Context: stmt.Context})
+	ctx := cmp.Or(stmt.Context, stmt.DB.Statement.Context) // the statement of a join's condition has none
+	db := stmt.Session(&gorm.Session{NewDB: true, Context: ctx})
 	db.DryRun, db.Error = false, nil
-	return e.integration.lookUp(stmt.Context, db, rowType, func(scope *mapping.Scope) error {
-		scope.ExternalIDOfRow(aliasIn(stmt, scope.Table.Model)).Build(stmt)
-		return nil
+	return e.integration.lookUp(ctx, db, rowType, func(scope *mapping.Scope) error {
+		alias, err := aliasIn(stmt, scope.Table.Model)
+		if err == nil {
+			scope.ExternalIDOfRow(alias).Build(stmt)
+		}
+		return err
 	})
 }
 
 // aliasIn returns the name by which a statement knows a model's table.
-func aliasIn(stmt *gorm.Statement, m *model.Model) string {
-	if stmt.Table != "" && isOnTable(stmt, m.Table.Table) {
-		return stmt.Table
+func aliasIn(stmt *gorm.Statement, m *model.Model) (string, error) {
+	joining := "" // the alias of the join whose condition the statement is, if it is one
+	if outer := stmt.DB.Statement; outer != stmt && stmt.Schema == nil && len(outer.Joins) > 0 {
+		joining, stmt = stmt.Table, outer
 	}
-	if stmt.Schema != nil {
-		for _, join := range stmt.Joins {
-			relation := stmt.Schema.Relationships.Relations[join.Name]
-			if relation != nil && relation.FieldSchema.Table == m.Schema.Table {
-				return cmp.Or(join.Alias, join.Name)
+	aliases := joinedAliases(stmt, m)
+	switch {
+	case slices.Contains(aliases, joining):
+		return joining, nil
+	case stmt.Table != "" && (isOnTable(stmt, m.Table.Table) || stmt.Schema != nil && stmt.Schema.Table == m.Schema.Table):
+		return dialect.ParseName(stmt.Table).Table, nil
+	case len(aliases) > 1:
+		return "", fmt.Errorf("%w: the query joins %s as %q, and ExternalIDOf cannot tell which is meant", ErrInvalidDB, m.Table, aliases)
+	case len(aliases) == 1:
+		return aliases[0], nil
+	}
+	return m.Table.Table, nil
+}
+
+// joinedAliases returns the aliases under which a statement's Joins bring in a model's table.
+func joinedAliases(stmt *gorm.Statement, m *model.Model) []string {
+	aliases := map[string]bool{}
+	for _, join := range stmt.Joins {
+		path, joined := strings.Split(join.Name, "."), stmt.Schema
+		for i := 0; i < len(path) && joined != nil && joined.Relationships.Relations[path[i]] != nil; i++ {
+			joined = joined.Relationships.Relations[path[i]].FieldSchema
+			alias := utils.JoinNestedRelationNames(path[:i+1])
+			if i == len(path)-1 {
+				alias = cmp.Or(join.Alias, alias)
+			}
+			if joined.Table == m.Schema.Table {
+				aliases[alias] = true
 			}
 		}
 	}
-	return m.Table.Table
+	return slices.Sorted(maps.Keys(aliases))
 }

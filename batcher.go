@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
-	"time"
 
 	"gorm.io/gorm"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
-	"github.com/gorm-integrations/integrations/internal/table"
 )
 
 // A Batcher writes the events of many goroutines in batches, as a webhook server or a queue consumer needs.
@@ -53,11 +50,11 @@ func (in *Integration) NewBatcher(ctx context.Context, db *gorm.DB, model any, f
 	if _, err := (&upsert{options: o}).newCheck(w, fields); err != nil {
 		return nil, err
 	}
-	o.flags |= continueOnError | impatient
+	o.flags |= continueOnError
 	b := &Batcher{
 		ctx: ctx, db: db.WithContext(ctx), integration: new(*in), model: w.model, fields: slices.Clone(fields), options: o, dialect: w.conn.Dialect,
 	}
-	b.queue.init(b.write, w.conn.Traits.SingleWriter)
+	b.queue.init(b.writeBatch, w.conn.Traits.SingleWriter)
 	return b, nil
 }
 
@@ -164,72 +161,4 @@ func (b *Batcher) modelOf(t reflect.Type) *model.Model {
 	}
 	m, _ := mapping.StoreOf(c.Config()).Model(c, t)
 	return m
-}
-
-// write applies a batch, and ends its calls. A failure that one record can cause for all makes it try each half.
-func (b *Batcher) write(batch []*call) {
-	results, err := b.upsert(batch)
-	_, panicked := errors.AsType[*panicError](err)
-	blocked := err != nil && b.dialect.Classify(err) == dialect.LockUnavailable
-	switch {
-	case len(batch) > 1 && (panicked || blocked || table.IsCallbackError(err)):
-		b.write(batch[:len(batch)/2])
-		b.write(batch[len(batch)/2:])
-	case blocked:
-		go b.waitForLock(batch[0])
-	default:
-		b.end(batch, results, err)
-	}
-}
-
-// waitForLock tries a record again until another transaction lets go of its row. It holds no connection between
-// tries, so any number of blocked rows leave the pool to the others.
-func (b *Batcher) waitForLock(c *call) {
-	const firstPause, longestPause = 2 * time.Millisecond, 250 * time.Millisecond
-	batch := []*call{c}
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
-			b.end(batch, nil, c.ctx.Err())
-			return
-		}
-		if results, err := b.upsert(batch); err == nil || b.dialect.Classify(err) != dialect.LockUnavailable {
-			b.end(batch, results, err)
-			return
-		}
-	}
-}
-
-func (b *Batcher) end(batch []*call, results []Result, err error) {
-	for i, c := range batch {
-		c.err = err
-		if err == nil {
-			c.result, c.err = only(results[i:i+1], results[i].Err)
-		}
-	}
-	b.queue.end(batch)
-}
-
-// A panicError is a panic of a hook or callback. It cannot go on up, as the goroutine is not a caller's.
-type panicError struct {
-	value any
-	stack []byte
-}
-
-func (e *panicError) Error() string {
-	return fmt.Sprintf("integrations: a hook or callback panicked: %v\n%s", e.value, e.stack)
-}
-
-func (b *Batcher) upsert(batch []*call) (results []Result, err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &panicError{value, debug.Stack()}
-		}
-	}()
-	records := make([]Record, len(batch))
-	for i, c := range batch {
-		records[i] = c.record
-	}
-	return b.integration.upsert(b.ctx, b.db, records, b.fields, b.options, withoutLock)
 }

@@ -84,6 +84,10 @@ func (q *batchQueue) startBatch() {
 	if q.writing >= q.maxWriting || len(q.waiting) < least {
 		return
 	}
+	// Records with relations tend to share parents, whose locks two batches would fight over.
+	if q.writing > 0 && q.waiting[0].size > 1 {
+		return
+	}
 	if batch := q.take(); batch != nil {
 		q.writing++
 		go q.run(batch)

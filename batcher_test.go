@@ -412,3 +412,41 @@ func TestNewBatcherChecksItsInput(t *testing.T) {
 		callBatcher(a.ctx, b, integrations.Record{ExternalID: "1", Row: &Ticket{}, Fields: title}).gives(a, created)
 	})
 }
+
+func TestBatcherGoesOnBesideABlockedInsert(t *testing.T) {
+	each(t, func(a *app) {
+		if a.Kind == SQLite {
+			a.Skip("it has no row locks")
+		}
+		a.upsert("warm", &Contact{Email: "warm"}, email, created)
+		rival := a.db.Begin()
+		defer rival.Rollback()
+		Must(a, rival.Create(&Contact{Email: "20"}).Error)
+		batcher, err := a.in.NewBatcher(a.ctx, a.db, &Contact{}, email)
+		Must(a, err)
+		ctx, cancel := context.WithTimeout(a.ctx, 30*time.Second) // less than InnoDB's own timeout
+		defer cancel()
+		var others sync.WaitGroup
+		others.Add(39)
+		Together(a, 41, func(i int) error {
+			if i == 40 {
+				others.Wait()
+				return rival.Rollback().Error
+			}
+			if i != 20 {
+				defer others.Done()
+			}
+			return errorOf(batcher.Upsert(ctx, integrations.Record{ExternalID: fmt.Sprint(i), Row: &Contact{Email: fmt.Sprint(i)}}))
+		})
+		a.holds("contacts", 41, 41)
+		if a.InnoDB() {
+			Together(a, 8, func(int) error {
+				return a.db.Transaction(func(tx *gorm.DB) error {
+					pause() // so that each takes another connection
+					Equal(a, Column[bool](a, tx, "SELECT @@innodb_lock_wait_timeout = @@GLOBAL.innodb_lock_wait_timeout"), []bool{true})
+					return nil
+				})
+			})
+		}
+	})
+}

@@ -34,7 +34,7 @@ func (in *Integration) readInput(
 	var check func(*record) error
 	var outer *inFlight
 	if w != nil {
-		outer, w.conn.Impatient = enclosing(w.conn), o.has(impatient)
+		outer, w.conn.Patience = enclosing(w.conn), o.patience
 		if check, err = newCheck(w); err != nil {
 			return input{}, err
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+
+	"github.com/gorm-integrations/integrations/internal/conn"
 )
 
 // An Option changes what a write does.
@@ -29,7 +31,6 @@ const (
 	withRelated
 
 	// No option gives these; the plugin sets them on records of its own.
-	impatient   // a batch that is not to wait long for a lock
 	inferred    // a delete of a record that a list left out
 	keepDeleted // never bring a deleted record back
 	notSighted  // it says nothing of whether the provider still has the record
@@ -38,7 +39,9 @@ const (
 	upsertFlags = createOnly | updateOnly | restoreDeleted | adoptBy | partial
 )
 
-var optionNames = [...]string{"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial", "MaxDeleted", "With"}
+var optionNames = [...]string{
+	"AtVersion", "CreateOnly", "UpdateOnly", "RestoreDeleted", "AdoptBy", "ContinueOnError", "Partial", "MaxDeleted", "With",
+}
 
 // AtVersion orders the writes of one record. A version is any positive number that grows with the upstream
 // record, such as updatedAt.UnixMicro(); 0 is none. A write below the mapping's version is [Stale], and one
@@ -81,10 +84,11 @@ func With(association string, related ...Record) Option {
 // options are the options of one call.
 type options struct {
 	flags
-	version int64
-	adoptBy []string
-	related map[string][]Record
-	share   float64
+	version  int64
+	adoptBy  []string
+	patience conn.Patience
+	related  map[string][]Record
+	share    float64
 }
 
 func (f flags) has(flag flags) bool { return f&flag != 0 }

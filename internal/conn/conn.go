@@ -60,9 +60,8 @@ func (d *Database) NoteSchemaChange() { d.schemaChanges.Add(1) }
 // statement that it sends is part of that transaction.
 type Conn struct {
 	*Database
-	Ctx context.Context //nolint:containedctx // A Conn lives for one call.
-	// Impatient makes the Conn's transactions fail, where they can, rather than wait long for a lock.
-	Impatient bool
+	Ctx      context.Context //nolint:containedctx // A Conn lives for one call.
+	Patience Patience
 
 	chain   *gorm.DB // as the caller gave it
 	base    *gorm.DB // with none of the caller's conditions

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -23,6 +24,19 @@ const (
 // ErrNoWriteLock marks a failure to take a single writer's lock.
 var ErrNoWriteLock = errors.New("integrations: could not take the write lock")
 
+// A Patience is how long a Conn's transactions wait for the locks of others.
+type Patience int
+
+// The kinds of patience. A transaction that runs out of it fails as [dialect.LockUnavailable].
+const (
+	// WaitForLocks leaves it to the database's settings.
+	WaitForLocks Patience = iota
+	// RefuseHeldRows does not wait to lock a row that exists. That costs no statement.
+	RefuseHeldRows
+	// LimitEveryWait also cuts short the waits of inserts and constraints.
+	LimitEveryWait
+)
+
 // InTransaction reports whether the statements are part of a transaction.
 func (c *Conn) InTransaction() bool {
 	_, ok := c.base.Statement.ConnPool.(gorm.TxCommitter)
@@ -40,8 +54,11 @@ func (c *Conn) LockClause(lock dialect.Lock) string {
 	if lock == dialect.Latest && (c.readsLatest || !c.InTransaction()) {
 		return ""
 	}
-	if lock == dialect.ForUpdate && c.Impatient {
-		lock = dialect.ForUpdateImpatiently
+	if lock == dialect.ForUpdate && c.Patience == RefuseHeldRows {
+		lock = dialect.ForUpdateNoWait
+	}
+	if lock == dialect.ForUpdate && c.Patience == LimitEveryWait {
+		lock = dialect.ForUpdateBriefly
 	}
 	return c.Dialect.LockClause(lock)
 }
@@ -116,11 +133,23 @@ func (c *Conn) begin(isolation dialect.Isolation, fn func() error) error {
 	switchToPrimary(db)
 	return db.Transaction(func(tx *gorm.DB) error {
 		c.base, c.readsLatest = tx, isolation == dialect.ReadCommitted
-		if limit := c.Dialect.LimitLockWaits(); c.Impatient && limit != nil {
-			if _, err := c.Exec(limit); err != nil {
-				return err
-			}
+		if c.Patience == LimitEveryWait && isolation != dialect.Snapshot {
+			return c.withLimitedWaits(fn)
 		}
 		return fn()
 	}, &sql.TxOptions{Isolation: c.Dialect.Isolation(isolation)})
+}
+
+func (c *Conn) withLimitedWaits(fn func() error) (err error) {
+	limit, restore := c.Dialect.LimitLockWaits()
+	if limit == "" {
+		return fn()
+	}
+	if _, err := c.Exec(dialect.SQL{limit}); err != nil {
+		return err
+	}
+	if restore != "" {
+		defer func() { err = cmp.Or(err, c.CleanUp(restore)) }()
+	}
+	return fn()
 }

@@ -14,8 +14,9 @@ type Locks interface {
 	// MarkWritten is an UPDATE that changes no value, so that a transaction with an older snapshot fails when
 	// it locks the rows. It is nil where a locking read sees past the snapshot anyway.
 	MarkWritten(t *Table, key []Values, c Column) SQL
-	// LimitLockWaits is a statement after which a transaction soon gives up waiting for any lock, or nil.
-	LimitLockWaits() SQL
+	// LimitLockWaits returns a statement after which a transaction soon gives up waiting for any lock, and one
+	// that undoes it if the transaction's end does not. Either may be empty.
+	LimitLockWaits() (limit, restore string)
 	// ContentionAdvice tells a user how to keep their transactions from losing to each other, or is empty.
 	ContentionAdvice() string
 }
@@ -31,8 +32,10 @@ const (
 	Latest
 	// ForUpdate locks the rows until the transaction ends.
 	ForUpdate
-	// ForUpdateImpatiently is ForUpdate after [Locks.LimitLockWaits]. It fails as [LockUnavailable].
-	ForUpdateImpatiently
+	// ForUpdateNoWait is ForUpdate that fails as [LockUnavailable] if another transaction holds a row.
+	ForUpdateNoWait
+	// ForUpdateBriefly is the same after [Locks.LimitLockWaits], where that makes waiting brief.
+	ForUpdateBriefly
 	// SkipLocked is ForUpdate that leaves out the rows which another transaction holds.
 	SkipLocked
 )

@@ -26,7 +26,7 @@ func (mysql) LockClause(lock Lock) string {
 	switch lock {
 	case NoLock:
 		return ""
-	case ForUpdateImpatiently:
+	case ForUpdateNoWait, ForUpdateBriefly:
 		return " FOR UPDATE NOWAIT"
 	case SkipLocked:
 		return " FOR UPDATE SKIP LOCKED"
@@ -50,8 +50,10 @@ func (mysql) TakeWriteLock(string) SQL { return nil }
 
 func (mysql) MarkWritten(*Table, []Values, Column) SQL { return nil }
 
-// LimitLockWaits has no setting to use: the server's is in whole seconds, and would outlive the transaction.
-func (mysql) LimitLockWaits() SQL { return nil }
+// LimitLockWaits can only set whole seconds, and only for the connection.
+func (mysql) LimitLockWaits() (limit, restore string) {
+	return "SET @integrations_wait = @@innodb_lock_wait_timeout, innodb_lock_wait_timeout = 1", "SET innodb_lock_wait_timeout = @integrations_wait"
+}
 
 func (mysql) ContentionAdvice() string { return "" }
 

@@ -17,8 +17,10 @@ func (postgres) Traits() Traits {
 // LockClause takes the lock that an UPDATE does, which lets others insert rows that refer to the locked one.
 func (postgres) LockClause(lock Lock) string {
 	switch lock {
-	case ForUpdate, ForUpdateImpatiently:
+	case ForUpdate, ForUpdateBriefly:
 		return " FOR NO KEY UPDATE"
+	case ForUpdateNoWait:
+		return " FOR NO KEY UPDATE NOWAIT"
 	case SkipLocked:
 		return " FOR NO KEY UPDATE SKIP LOCKED"
 	default:
@@ -35,7 +37,9 @@ func (postgres) Isolation(kind Isolation) sql.IsolationLevel {
 
 func (postgres) TakeWriteLock(string) SQL { return nil }
 
-func (postgres) LimitLockWaits() SQL { return SQL{"SET LOCAL lock_timeout = '25ms'"} }
+func (postgres) LimitLockWaits() (limit, restore string) {
+	return "SET LOCAL lock_timeout = '25ms'", ""
+}
 
 func (postgres) ContentionAdvice() string { return "" }
 

@@ -23,7 +23,7 @@ func (sqlite) Isolation(Isolation) sql.IsolationLevel { return sql.LevelDefault 
 
 func (sqlite) TakeWriteLock(table string) SQL { return SQL{"DELETE FROM ", table, " WHERE false"} }
 
-func (sqlite) LimitLockWaits() SQL { return nil }
+func (sqlite) LimitLockWaits() (limit, restore string) { return "", "" }
 
 func (sqlite) ContentionAdvice() string {
 	return " (open the database with _txlock=immediate, so that transactions wait for each other)"

@@ -121,8 +121,7 @@ func (s *Scope) lock(entries Entries, how Locking) (err error) {
 
 func (s *Scope) lockInChunks(entries Entries, how Locking) error {
 	for chunk := range slices.Chunk(entries, conn.ChunkSize) {
-		// On InnoDB a claim would wait for a lock, where a read can refuse to.
-		if how == LockExisting || s.conn.Impatient && s.conn.Dialect.LimitLockWaits() == nil {
+		if how == LockExisting {
 			if err := s.read(chunk, dialect.ForUpdate); err != nil {
 				return err
 			}

@@ -17,8 +17,8 @@ type divisible interface {
 	// units splits records into the smallest parts that can be applied by themselves, in order.
 	units(records []*record) [][]*record
 	applyPart(records []*record) error
-	// tryAlone applies one record of a larger unit without what it needs of the others, and undoes that.
-	tryAlone(r *record) error
+	// tryEachAlone applies each record of a larger unit without what it needs of the others, and undoes that.
+	tryEachAlone(unit []*record, failed func(*record, error) error) error
 	// release undoes lockAll for the records that were rejected.
 	release(records []*record) error
 }
@@ -126,27 +126,30 @@ func (s *blameSearch) try(part []*record) error {
 	})
 }
 
-// rejectUnit deals with a unit that has failed. The records of a larger one refer to each other, so it looks for
-// one that fails even without its references. If there is none, they all get the unit's error.
+// rejectUnit deals with a unit that has failed. The records of a larger one need each other, so it looks for
+// those that fail even without what they need. If there are none, it applies the records one at a time.
 func (s *blameSearch) rejectUnit(unit []*record, unitErr error) error {
 	if len(unit) == 1 {
 		return s.reject(unit[0], unitErr)
 	}
-	for i, r := range unit {
-		err := s.write.tryAlone(r)
-		switch {
-		case err == nil:
-		case !s.write.connection().IsRecordFault(err):
+	rejectIfAtFault := func(r *record, err error) error {
+		if !s.write.connection().IsRecordFault(err) {
 			return err
-		case !errors.Is(err, ErrMissingReference):
-			if err := s.reject(r, err); err != nil {
-				return err
-			}
-			return s.applyInParts(s.write.units(slices.Delete(slices.Clone(unit), i, i+1)))
 		}
+		return s.reject(r, err)
+	}
+	if err := s.write.tryEachAlone(unit, rejectIfAtFault); err != nil {
+		return err
+	}
+	if rest := slices.DeleteFunc(slices.Clone(unit), func(r *record) bool { return r.err != nil }); len(rest) < len(unit) {
+		return s.applyInParts(s.write.units(rest))
 	}
 	for _, r := range unit {
-		if err := s.reject(r, unitErr); err != nil {
+		err := s.try([]*record{r})
+		if errors.Is(err, ErrMissingReference) { // for want of the others
+			err = unitErr
+		}
+		if err := rejectIfAtFault(r, err); err != nil {
 			return err
 		}
 	}
@@ -169,7 +172,7 @@ func (w *writer) lockAll(records []*record) error {
 
 func (*writer) units(records []*record) [][]*record { return slices.Collect(slices.Chunk(records, 1)) }
 
-func (*writer) tryAlone(*record) error { return nil }
+func (*writer) tryEachAlone([]*record, func(*record, error) error) error { return nil }
 
 // release removes the placeholders of the rejected records, as any edit does.
 func (w *writer) release(records []*record) error {

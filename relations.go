@@ -23,10 +23,12 @@ import (
 //
 //	relations_input.go      checks the records, and makes the nodes
 //	relations_unchanged.go  finds out, without locks, whether there is anything to write
-//	relations_plan.go       works out which nodes apply, and what each must wait for
+//	relations_plan.go       works out which nodes apply, and in what order
+//	relations_schedule.go   works out what each must wait for
 //	relations_write.go      the rounds
 //	relations_keys.go       foreign keys
-//	relations_members.go    the members of an association, and children that are no longer listed
+//	relations_members.go    the members of an association
+//	relations_children.go   children that are no longer listed
 //	relations_links.go      many-to-many links
 //	relations_blame.go      how a graph that fails is applied in parts
 
@@ -69,8 +71,8 @@ type node struct {
 	edges []*edge
 	// pinned means that an attempt has shown the record to be Skipped, after its relations were written.
 	pinned bool
-	// forgivesMissing has missing references taken for deleted ones, in a search for what else is wrong.
-	forgivesMissing bool
+	// forgiven are the missing references that it is to do without, in a search for what else is wrong with it.
+	forgiven map[setID]bool
 	nodeAttempt
 }
 
@@ -86,6 +88,7 @@ type nodeAttempt struct {
 	existed   bool // it has a row before it is written
 	liveAfter bool // its ID has a live row after it
 	waitsFor  []*node
+	following *node // the next that writes its entry
 	done      bool
 }
 
@@ -103,7 +106,9 @@ type edge struct {
 }
 
 // upsertWithRelations is the write pipeline for a call in which some record has relations.
-func (in *Integration) upsertWithRelations(ctx context.Context, db *gorm.DB, given []Record, fields []string, o options, queue queue) ([]Result, error) {
+func (in *Integration) upsertWithRelations(
+	ctx context.Context, db *gorm.DB, given []Record, fields []string, o options, queue queue,
+) ([]Result, error) {
 	g := &graph{top: &modelSet{upsert: upsert{options: o}}, associations: map[associationKey]*model.Association{}, size: len(given)}
 	g.sets, g.roots = []*modelSet{g.top}, make([]*node, len(given))
 	input, err := in.readInput(ctx, db, given, o, func(w *writer) (func(*record) error, error) {
@@ -180,6 +185,8 @@ func (g *graph) nodesOf(records []*record) iter.Seq[*node] {
 		}
 	}
 }
+
+func (n *node) isChild() bool { return n.via != nil && n.via.HasChildren() }
 
 func (n *node) walk(yield func(*node) bool) bool {
 	if !yield(n) {

@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"errors"
 	"math"
 	"slices"
 )
@@ -24,27 +25,46 @@ type setID struct {
 
 // needs returns, for each record, the positions of those that must be applied before it, or with it.
 func (g *graph) needs(records []*record) [][]int {
-	providers := map[setID]int{}
-	for i := range slices.Backward(records) {
+	needs := make([][]int, len(records))
+	writers, takers := map[setID][]int{}, map[parentKey][]int{}
+	for i := range records {
 		for n := range g.nodesOf(records[i : i+1]) {
-			if n.role != referenced && !n.input.Deleted {
-				providers[setID{n.set, n.own.ExternalID}] = i
+			if id := (setID{n.set, n.own.ExternalID}); n.role != referenced { // the writes of an ID keep their order
+				needs[i] = append(needs[i], writers[id][max(0, len(writers[id])-1):]...)
+				writers[id] = append(writers[id], i)
+			}
+			if key, found := n.currentOwner(); found {
+				takers[key] = append(takers[key], i)
 			}
 		}
 	}
-	needs, previous := make([][]int, len(records)), map[string]int{}
-	for i, r := range records {
-		if earlier, repeated := previous[r.ExternalID]; repeated {
-			needs[i] = append(needs[i], earlier)
-		}
-		previous[r.ExternalID] = i
+	for i := range records {
 		for n := range g.nodesOf(records[i : i+1]) {
-			if provider, found := providers[setID{n.set, n.survivor.ExternalID}]; found && n.role == referenced && !isLive(n.survivor) {
-				needs[i] = append(needs[i], provider)
+			if providers := writers[setID{n.set, n.survivor.ExternalID}]; providers != nil && n.role == referenced && !isLive(n.survivor) {
+				needs[i] = append(needs[i], providerFor(i, providers))
+			}
+			// Apart from the record that takes its child, an owner would delete that.
+			for _, e := range n.edges {
+				if e.HasChildren() && n.own.Row != nil {
+					key := g.parentKeyOf(e.Association, n.own.Row)
+					for _, taker := range takers[key] {
+						needs[i], needs[taker] = append(needs[i], taker), append(needs[taker], i)
+					}
+					delete(takers, key) // a later record of the owner comes after this one
+				}
 			}
 		}
 	}
 	return needs
+}
+
+// providerFor returns the one of some positions whose record a reference at i needs: the last up to i, or else
+// the last of all, which comes after any that may be rejected.
+func providerFor(i int, providers []int) int {
+	if at, _ := slices.BinarySearch(providers, i+1); at > 0 {
+		return providers[at-1]
+	}
+	return providers[len(providers)-1]
 }
 
 // A unitSearch is Tarjan's search for strongly connected components, which finds each after those that it needs.
@@ -78,11 +98,28 @@ func (s *unitSearch) visit(i int) {
 	s.stack, s.units = s.stack[:bottom], append(s.units, unit)
 }
 
-func (g *graph) tryAlone(r *record) error {
-	root := g.roots[r.index]
-	root.forgivesMissing = true
-	defer func() { root.forgivesMissing = false }()
-	return g.connection().Rehearse(func() error { return g.applyPart([]*record{r}) })
+// errNeedsOthers means that a record cannot be tried without the others of its unit.
+var errNeedsOthers = errors.New("integrations: the record cannot be written without its parent")
+
+func (g *graph) tryEachAlone(unit []*record, failed func(*record, error) error) error {
+	provided := map[setID]bool{}
+	for n := range g.nodesOf(unit) {
+		if n.role != referenced {
+			provided[setID{n.set, n.input.ExternalID}] = true
+		}
+	}
+	for _, r := range unit {
+		g.roots[r.index].forgiven = provided
+		err := g.connection().Rehearse(func() error { return g.applyPart([]*record{r}) })
+		g.roots[r.index].forgiven = nil
+		if err == nil || errors.Is(err, errNeedsOthers) {
+			continue
+		}
+		if err := failed(r, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // release removes the placeholders that lockAll left for the rejected records.

@@ -22,12 +22,11 @@ type keySetter struct {
 
 // setKeys gives a node's work the keys of its owner and of its parents.
 func (n *node) setKeys() error {
-	isChild := n.via != nil && n.via.HasChildren()
-	if !isChild && len(n.edges) == 0 {
+	if !n.isChild() && len(n.edges) == 0 {
 		return nil
 	}
 	s := n.newKeySetter(n.work)
-	if isChild {
+	if n.isChild() {
 		if err := s.setOwner(n.via); err != nil {
 			return conn.Blame(n.locate(err))
 		}
@@ -79,6 +78,8 @@ func (s *keySetter) setParent(e *edge) error {
 		err = s.copyKey(e, row)
 	case len(e.nullableKeys()) > 0:
 		err = s.setNull(e)
+	case len(e.nodes) > 0 && !where.survivor.Tombstone:
+		err = errNeedsOthers
 	case len(e.nodes) > 0:
 		err = fmt.Errorf("%w: it is deleted, and the foreign key cannot be NULL", ErrMissingReference)
 	default:
@@ -101,7 +102,7 @@ func (n *node) resolve() (*model.Row, error) {
 		return nil, conn.Blame(n.locate(e.Fault))
 	case e.Row != nil && (e.Row.Deleted || !e.Tombstone):
 		return e.Row, nil
-	case e.Tombstone, n.root.forgivesMissing:
+	case e.Tombstone, n.root.forgiven[setID{n.set, e.ExternalID}]:
 		return nil, nil //nolint:nilnil // It has no row.
 	}
 	return nil, n.missing()
@@ -143,7 +144,7 @@ func (s *keySetter) setNull(e *edge) error {
 }
 
 func (n *node) sharesKey(e *edge, f *model.Field) bool {
-	if n.via != nil && n.via.HasChildren() && slices.Contains(n.via.Foreign, f) {
+	if n.isChild() && slices.Contains(n.via.Foreign, f) {
 		return true
 	}
 	return slices.ContainsFunc(n.edges, func(other *edge) bool { return other != e && len(other.nodes) > 0 && slices.Contains(other.Foreign, f) })

@@ -23,6 +23,9 @@ func (e *edge) linkedRows() (map[string]*model.Row, error) {
 		if row == nil || row.Deleted {
 			continue
 		}
+		if e.isUnreferable() {
+			return nil, conn.Blame(n.locate(fmt.Errorf("%w: the owner holds NULL where a link would refer to it", ErrMissingReference)))
+		}
 		text, err := e.Target.TextOf(n.set.conn.Ctx, e.TargetSide.Referenced, row.Value)
 		if err != nil {
 			return nil, conn.Blame(n.locate(err))

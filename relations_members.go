@@ -1,15 +1,10 @@
 package integrations
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm/schema"
 
-	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/dialect"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 	"github.com/gorm-integrations/integrations/internal/model"
@@ -21,8 +16,14 @@ type membership struct {
 	*graph
 	// before holds each owner's children as they were before the call wrote any.
 	before map[ownerKey][]table.Member
-	// listed holds the entries that any record of the call lists as children, which move and are not deleted.
-	listed map[listedKey]bool
+	// writers holds the nodes that write each entry, and writtenVia the associations through which each model is
+	// written, with nil for the call's own records.
+	writers    map[*mapping.Entry][]*node
+	writtenVia map[*model.Model]map[*model.Association]bool
+	// inUse holds the rows that have, before the call, a child that it lists.
+	inUse map[parentKey]bool
+	// movesOnlyChild means that an owner's one child may be on its way to another, and hold a unique key until then.
+	movesOnlyChild bool
 	// revisit holds the associations in which a child may still have to go once all are written.
 	revisit map[*model.Association]bool
 }
@@ -32,18 +33,26 @@ type ownerKey struct {
 	row         *model.Row
 }
 
-type listedKey struct {
-	association *model.Association
-	entry       *mapping.Entry
-}
-
 func newMembership(g *graph) *membership {
-	m := &membership{graph: g, before: map[ownerKey][]table.Member{}, listed: map[listedKey]bool{}, revisit: map[*model.Association]bool{}}
-	for _, e := range g.edges {
-		for _, n := range e.nodes {
-			if e.HasChildren() {
-				m.listed[listedKey{e.Association, n.survivor}] = true
-			}
+	m := &membership{
+		graph: g, before: map[ownerKey][]table.Member{}, revisit: map[*model.Association]bool{},
+		writers: map[*mapping.Entry][]*node{}, writtenVia: map[*model.Model]map[*model.Association]bool{}, inUse: map[parentKey]bool{},
+	}
+	for _, n := range g.order {
+		if n.work == nil {
+			continue
+		}
+		m.writers[n.work.entry] = append(m.writers[n.work.entry], n)
+		if m.writtenVia[n.set.model] == nil {
+			m.writtenVia[n.set.model] = map[*model.Association]bool{}
+		}
+		var via *model.Association
+		if n.via != nil {
+			via = n.via.Association
+		}
+		m.writtenVia[n.set.model][via] = true
+		if key, found := n.currentOwner(); found {
+			m.inUse[key] = true
 		}
 	}
 	return m
@@ -75,7 +84,7 @@ func (g *graph) readMembers(edges []*edge) (map[*model.Row][]table.Member, error
 	members := make(map[*model.Row][]table.Member, len(edges))
 	var rows []*model.Row
 	for _, e := range edges {
-		if _, known := members[e.owner.row]; !known {
+		if _, known := members[e.owner.row]; !known && !e.isUnreferable() {
 			members[e.owner.row], rows = nil, append(rows, e.owner.row)
 		}
 	}
@@ -90,134 +99,9 @@ func (g *graph) readMembers(edges []*edge) (map[*model.Row][]table.Member, error
 	return members, err
 }
 
-// dropUnlistedChildren deletes the children that some owners, just written, have and that no record of the call
-// lists. That comes before their listed children are written, which may need a unique value of theirs.
-func (m *membership) dropUnlistedChildren(owners []*node) error {
-	var edges []*edge
-	for _, n := range owners {
-		for _, e := range n.edges {
-			if e.applies && e.HasChildren() {
-				edges = append(edges, e)
-			}
-		}
-	}
-	for _, group := range byAssociation(edges) {
-		a := group[0].Association
-		children, err := m.readMembers(group)
-		if err != nil {
-			return err
-		}
-		for _, e := range group {
-			key := ownerKey{a, e.owner.row}
-			if _, repeated := m.before[key]; repeated {
-				m.revisit[a] = true
-			} else {
-				m.before[key] = children[e.owner.row]
-			}
-		}
-		if err := m.drop(group, children, func(e *mapping.Entry) bool { return m.listed[listedKey{a, e}] }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// listedKeys returns the keys of the rows that an edge lists.
-func (e *edge) listedKeys() map[string]bool {
-	keys := make(map[string]bool, len(e.nodes))
-	for _, n := range e.nodes {
-		if isLive(n.survivor) {
-			keys[n.survivor.Key] = true
-		}
-	}
-	return keys
-}
-
-// drop deletes the children that the last of their owner's edges does not list, but for those with an ID to spare.
-func (m *membership) drop(edges []*edge, children map[*model.Row][]table.Member, spare func(*mapping.Entry) bool) error {
-	a := edges[0].Association
-	last := make(map[*model.Row]*edge, len(edges))
-	for _, e := range edges {
-		last[e.owner.row] = e
-	}
-	ownerOf := map[string]*edge{}
-	for row, e := range last {
-		listed := e.listedKeys()
-		for _, child := range children[row] {
-			if !listed[child.Key] {
-				ownerOf[child.Key] = e
-			}
-		}
-	}
-	if len(ownerOf) == 0 {
-		return nil
-	}
-	set, err := m.setOf(a)
-	if err != nil {
-		return err
-	}
-	entries, err := set.lockByKey(slices.Collect(maps.Keys(ownerOf)))
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if spare(e) {
-			m.revisit[a] = true
-			delete(ownerOf, e.Key)
-		}
-	}
-	var deletes []*record
-	for _, e := range entries {
-		// Another call may have moved the child while this one waited for its lock.
-		if owner := ownerOf[e.Key]; owner != nil && isLive(e) && owner.hasChild(e.Row) {
-			deletes = append(deletes, &record{Record: Record{ExternalID: e.ExternalID, Deleted: true}, flags: inferred, attempt: attempt{entry: e}})
-		}
-	}
-	if err := set.settleAndSave(deletes); err != nil {
-		return fmt.Errorf("%w (deleting a child that %s no longer lists)", err, a.Name)
-	}
-	return nil
-}
-
-// hasChild reports whether a row's foreign key is still that of the edge's owner.
-func (e *edge) hasChild(row *model.Row) bool {
-	ctx := e.owner.set.conn.Ctx
-	has, err := e.Target.TextOf(ctx, e.Foreign, row.Value)
-	want, _ := e.Owner.TextOf(ctx, e.Referenced, e.owner.row.Value)
-	if e.TypeField != nil {
-		if kind, _ := e.Target.TextOf(ctx, []*model.Field{e.TypeField}, row.Value); !strings.EqualFold(kind, e.TypeValue) {
-			return false
-		}
-	}
-	ignoresCase := strings.HasSuffix(e.owner.set.scope.Table.ColumnOf(e.Referenced[0]).Collation, "_ci")
-	return err == nil && (has == want || ignoresCase && strings.EqualFold(has, want))
-}
-
-// lockByKey returns the entries of the IDs of some rows, and locks those that the set does not hold yet.
-func (set *modelSet) lockByKey(keys []string) (entries mapping.Entries, err error) {
-	byKey, err := set.scope.ExternalIDs(keys, dialect.Latest)
-	if err != nil {
-		return nil, err
-	}
-	var unlocked []string
-	for _, ids := range byKey {
-		for _, id := range ids {
-			if e := set.entries.Find(id); e != nil {
-				entries = append(entries, e)
-				continue
-			}
-			if err := set.checkID(id, enclosing(set.conn)); errors.Is(err, ErrReentrantWrite) {
-				return nil, conn.Blame(err)
-			}
-			unlocked = append(unlocked, id)
-		}
-	}
-	more := mapping.NewEntries(unlocked)
-	if err := set.scope.LockWithRows(more, mapping.LockExisting); err != nil {
-		return nil, err
-	}
-	set.entries = set.entries.With(more)
-	return entries.With(more), nil
+// isUnreferable reports whether the owner holds NULL where its members would refer to it.
+func (e *edge) isUnreferable() bool {
+	return slices.ContainsFunc(e.Referenced, e.owner.row.IsNull) || slices.ContainsFunc(e.OwnerSide.Referenced, e.owner.row.IsNull)
 }
 
 // finish writes the links, notes which edges changed, and deletes the children that only an earlier record listed.
@@ -235,50 +119,4 @@ func (m *membership) finish() error {
 		}
 	}
 	return nil
-}
-
-// finishChildren deletes the children that were spared for a record that then did not take them.
-func (m *membership) finishChildren(edges []*edge) error {
-	m.noteChangedChildren(edges)
-	if !m.revisit[edges[0].Association] {
-		return nil
-	}
-	children, err := m.readMembers(edges)
-	if err != nil {
-		return err
-	}
-	return m.drop(edges, children, func(*mapping.Entry) bool { return false })
-}
-
-// noteChangedChildren goes through the edges of one association as if their records had come one at a time.
-func (m *membership) noteChangedChildren(edges []*edge) {
-	children, ownerOf := map[*model.Row]map[string]bool{}, map[string]*model.Row{}
-	for _, e := range edges {
-		owner := e.owner.row
-		children[owner] = map[string]bool{}
-		for _, child := range m.before[ownerKey{e.Association, owner}] {
-			children[owner][child.Key], ownerOf[child.Key] = true, owner
-		}
-	}
-	for _, e := range edges {
-		owner, listed := e.owner.row, map[string]bool{}
-		for _, n := range e.nodes {
-			switch r := n.work; {
-			case r.row == nil:
-			case r.outcome == Stale || r.outcome == Skipped: // it stays where it is
-				if children[owner][r.row.Key] {
-					listed[r.row.Key] = true
-				}
-			default:
-				listed[r.row.Key] = true
-				e.changed = e.changed || r.outcome == Created // its key may be that of a child which has just gone
-			}
-		}
-		e.changed = e.changed || !maps.Equal(listed, children[owner])
-		for key := range listed {
-			delete(children[ownerOf[key]], key)
-			ownerOf[key] = owner
-		}
-		children[owner] = listed
-	}
 }

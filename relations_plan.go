@@ -55,7 +55,7 @@ func (n *node) writesRelations(outcome Outcome) bool {
 
 // chooseWork gives a node the record that the flat upsert is to get, if any, and returns its likely outcome.
 func (n *node) chooseWork(p preview) Outcome {
-	isChild := n.via != nil && n.via.HasChildren()
+	isChild := n.isChild()
 	if n.role != referenced {
 		n.work = new(n.input)
 		if n.pinned {
@@ -118,38 +118,6 @@ func (p preview) decide(n *node, entry *mapping.Entry) Outcome {
 // isLive reports whether an entry has a row that is not deleted.
 func isLive(e *mapping.Entry) bool { return e.Row != nil && !e.Tombstone && !e.Row.Deleted }
 
-// findDependencies notes what each node must wait for: the records of its ID keep their order, a child follows
-// its owner, a record its parent, and a delete all that has used its row.
-func (g *graph) findDependencies() {
-	writers, deleted := map[*mapping.Entry][]*node{}, map[*mapping.Entry]bool{}
-	for _, n := range g.order {
-		if n.work != nil {
-			e := n.work.entry
-			writers[e], deleted[e] = append(writers[e], n), deleted[e] || n.work.Deleted
-		}
-	}
-	users := map[*mapping.Entry][]*node{}
-	for _, n := range g.order {
-		if n.work == nil {
-			continue
-		}
-		if n.via != nil && n.via.HasChildren() {
-			n.waitsFor = append(n.waitsFor, n.via.owner)
-			users[n.via.owner.own] = append(users[n.via.owner.own], n)
-		}
-		for e := range n.parents() {
-			parent := e.nodes[0].survivor
-			keyIsKnown := isLive(parent) && !deleted[parent] && !slices.ContainsFunc(e.Referenced, func(f *model.Field) bool { return !f.PrimaryKey })
-			if !keyIsKnown {
-				e.provider, users[parent] = findProvider(parent, writers[parent], n.position), append(users[parent], n)
-			}
-		}
-		if n.work.Deleted {
-			n.waitsFor, users[n.own] = users[n.own], nil
-		}
-	}
-}
-
 // parents yields the node's belongs-to edges that apply and that name a record.
 func (n *node) parents() iter.Seq[*edge] {
 	return func(yield func(*edge) bool) {
@@ -159,18 +127,4 @@ func (n *node) parents() iter.Seq[*edge] {
 			}
 		}
 	}
-}
-
-// findProvider returns the one of an entry's writers after which it is as a node at some position is to find
-// it, or nil. That is the last before the node, unless the ID has no row until a later one.
-func findProvider(e *mapping.Entry, writers []*node, position int) (provider *node) {
-	at, _ := slices.BinarySearchFunc(writers, position, func(n *node, position int) int { return n.position - position })
-	live := isLive(e)
-	if at > 0 {
-		provider, live = writers[at-1], writers[at-1].liveAfter
-	}
-	if later := slices.IndexFunc(writers[at:], func(n *node) bool { return n.liveAfter }); !live && later >= 0 {
-		return writers[at+later]
-	}
-	return provider
 }

@@ -86,7 +86,7 @@ func (n *node) hasEdgeThatApplies() bool {
 func (g *graph) checkMembersUnchanged(edges []*edge) error {
 	if edges[0].Join != nil {
 		_, _, err := g.compareLinks(edges)
-		if err == errPinned || err == nil && slices.ContainsFunc(edges, func(e *edge) bool { return e.changed }) { //nolint:errorlint // It is never wrapped.
+		if errors.Is(err, errPinned) || err == nil && slices.ContainsFunc(edges, func(e *edge) bool { return e.changed }) {
 			return errHasWork
 		}
 		return err

@@ -6,13 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gorm-integrations/integrations/internal/conn"
 	"github.com/gorm-integrations/integrations/internal/mapping"
 )
-
-// patientRounds is how many rounds a record waits for a parent that its foreign key can do without. After
-// those it is written with NULL, and gets the key at the end, so that a long chain does not take a round for each link.
-const patientRounds = 2 * (maxNesting + 1)
 
 // errPinned ends an attempt that has written relations of a record which then proved to be Skipped.
 var errPinned = errors.New("integrations: a record proved to be skipped")
@@ -43,7 +38,6 @@ func (g *graph) apply(records []*record) error {
 		return err
 	}
 	g.plan(records)
-	g.findDependencies()
 	if err := g.whileInFlight(g.sets, len(records) > 1, func() error { return g.write(len(records) > 1) }); err != nil {
 		return err
 	}
@@ -81,23 +75,22 @@ func (g *graph) whileInFlight(sets []*modelSet, several bool, fn func() error) e
 }
 
 func (g *graph) write(several bool) error {
-	members := newMembership(g)
-	pending := slices.DeleteFunc(slices.Clone(g.order), func(n *node) bool { return n.work == nil })
-	for round := 0; len(pending) > 0; round++ {
-		ready := readyNodes(pending, round >= patientRounds)
-		if ready == nil {
-			ready = readyNodes(pending, true)
-		}
-		if ready == nil {
-			return cycleError(pending)
-		}
-		if err := g.writeRound(ready, several); err != nil {
+	members, rounds := newMembership(g), newSchedule(g.order)
+	for {
+		round, err := rounds.next()
+		if err != nil {
 			return err
 		}
-		if err := members.dropUnlistedChildren(ready); err != nil {
+		if round == nil {
+			break
+		}
+		if err := g.writeRound(round, several, members.movesOnlyChild); err != nil {
 			return err
 		}
-		pending = slices.DeleteFunc(pending, func(n *node) bool { return n.done })
+		if err := members.dropUnlistedChildren(round); err != nil {
+			return err
+		}
+		rounds.written(round)
 	}
 	if err := g.setDeferredKeys(); err != nil {
 		return err
@@ -108,55 +101,26 @@ func (g *graph) write(several bool) error {
 	return g.pinSkipped()
 }
 
-// readyNodes returns the nodes that wait for nothing. If impatient, that includes those that wait only for
-// parents whose foreign keys can be NULL.
-func readyNodes(pending []*node, impatient bool) (ready []*node) {
-	waiting := map[*mapping.Entry]bool{}
-	for _, n := range pending {
-		if waiting[n.work.entry] || n.blocker(impatient) != nil || slices.ContainsFunc(n.waitsFor, func(other *node) bool { return !other.done }) {
-			waiting[n.work.entry] = true
-		} else {
-			ready = append(ready, n)
-		}
-	}
-	return ready
-}
-
-// blocker returns an edge whose parent the node must still wait for, or nil.
-func (n *node) blocker(impatient bool) *edge {
-	for _, e := range n.edges {
-		if e.provider != nil && !e.provider.done && (!impatient || len(e.nullableKeys()) == 0) {
-			return e
-		}
-	}
-	return nil
-}
-
-func cycleError(pending []*node) error {
-	for _, n := range pending {
-		if e := n.blocker(true); e != nil {
-			return conn.Blame(n.locate(fmt.Errorf("%w: %s needs external ID %.60q, which waits for it in a cycle of foreign keys that cannot be NULL",
-				ErrMissingReference, e.Name, e.nodes[0].input.ExternalID)))
-		}
-	}
-	return errOutOfOrder
-}
-
-// writeRound gives some nodes their foreign keys, and has each model's flat upsert settle them.
-func (g *graph) writeRound(nodes []*node, several bool) error {
-	bySet := map[*modelSet][]*node{}
+// writeRound gives some nodes their foreign keys, and has each model's flat upsert settle them. With
+// existingFirst, rows that exist are written before others are made.
+func (g *graph) writeRound(nodes []*node, several, existingFirst bool) error {
+	early, late := map[*modelSet][]*node{}, map[*modelSet][]*node{}
 	for _, n := range nodes {
 		if err := n.setKeys(); err != nil {
 			return n.unlessSkipped(err)
 		}
-		bySet[n.set] = append(bySet[n.set], n)
+		if existingFirst && isLive(n.work.entry) {
+			early[n.set] = append(early[n.set], n)
+		} else {
+			late[n.set] = append(late[n.set], n)
+		}
 	}
 	for _, set := range g.sets {
-		size := max(1, len(bySet[set]))
+		size := len(nodes)
 		if set.has(adoptBy) && !several { // an adoption may ask to run in parts, and one record has none
 			size = 1
 		}
-		for part := range slices.Chunk(bySet[set], size) {
+		for _, part := range slices.AppendSeq(slices.Collect(slices.Chunk(early[set], size)), slices.Chunk(late[set], size)) {
 			if err := set.settleNodes(part); err != nil {
 				return err
 			}
@@ -175,7 +139,7 @@ func (set *modelSet) settleNodes(nodes []*node) error {
 	}
 	for _, n := range nodes {
 		n.done, n.row = true, n.work.row
-		if n.via != nil && n.via.HasChildren() && n.work.entry.IsFree() {
+		if n.isChild() && n.work.entry.IsFree() && !n.root.forgiven[setID{n.set, n.work.ExternalID}] {
 			return n.unlessSkipped(n.missing())
 		}
 		n.noteChangedKeys(n.work)

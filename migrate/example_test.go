@@ -79,8 +79,7 @@ func Example_movingFromLaravel() {
 	renamed, err := migrate.RenameType(ctx, db, `App\Models\Ticket`, &Ticket{})
 	check(err)
 	check(migrate.Register(ctx, db, &Invoice{}))
-
-	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
+	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme") // the provider and name that Laravel stored
 	check(err)
 	ticket, err := integrations.Resolve[Ticket](ctx, db, zendesk, "4521")
 	check(err)
@@ -88,4 +87,25 @@ func Example_movingFromLaravel() {
 	check(err)
 	fmt.Println(renamed, ticket.Title, invoice.Number)
 	// Output: 1 Printer on fire 2026-001
+}
+
+// A SupportCase is a Ticket whose table has been renamed.
+type SupportCase Ticket
+
+func ExampleRenameType() {
+	ctx, db := existing("INSERT INTO tickets (zendesk_id) VALUES ('4521')")
+	check(migrate.Up(ctx, db))
+	zendesk, err := integrations.FindOrCreate(ctx, db, "zendesk", "acme")
+	check(err)
+	_, err = migrate.Backfill(ctx, db, zendesk, &Ticket{}, "zendesk_id")
+	check(err)
+
+	check(db.Migrator().RenameTable("tickets", "support_cases"))
+	moved, err := migrate.RenameType(ctx, db, "tickets", &SupportCase{})
+	check(err)
+
+	result, err := zendesk.UpsertByExternalID(ctx, db, "4521", &SupportCase{Title: "Printer on fire"}, []string{"Title"})
+	check(err)
+	fmt.Println(moved, result.Outcome)
+	// Output: 1 Updated
 }

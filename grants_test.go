@@ -107,3 +107,18 @@ func TestLockingARowNeedsUpdateOnItsTable(t *testing.T) {
 		}
 	})
 }
+
+// MySQL shows a trigger only to those who may change it.
+func TestKeysFromATriggerThatTheUserCannotSee(t *testing.T) {
+	eachServer(t, func(owner *app) {
+		if !owner.InnoDB() {
+			owner.Skip("the catalog shows every trigger")
+		}
+		Exec(owner, owner.db, "CREATE TRIGGER keyed BEFORE INSERT ON contacts FOR EACH ROW SET NEW.id = 100 - LENGTH(NEW.email)")
+		a := owner.withGrants(documentedGrants)
+		a.batch(numbered(3, func(i int) *Contact { return &Contact{Email: "aaa"[:i+1]} }), email, created, created, created)
+		for id, want := range map[string]string{"id0": "a", "id1": "aa", "id2": "aaa"} {
+			Equal(a, resolve[Contact](a, id).Email, want)
+		}
+	})
+}

@@ -67,7 +67,7 @@ func (mysql) ClaimMappings(insert SQL) SQL {
 
 func (mysql) InsertNewMappings(insert SQL) SQL { return insert }
 
-func (mysql) KeyStep() SQL { return SQL{"SELECT @@auto_increment_increment"} }
+func (mysql) KeyStep() SQL { return SQL{"SELECT @@auto_increment_increment, LAST_INSERT_ID()"} }
 
 func (mysql) Quote(name string) string { return quoteWith("`", name) }
 

@@ -21,7 +21,7 @@ func (standard) ClaimMappings(insert SQL) SQL {
 	return SQL{insert, onMappingConflict + "UPDATE SET internal_id = excluded.internal_id WHERE false"}
 }
 
-func (standard) KeyStep() SQL { return SQL{"SELECT 1"} }
+func (standard) KeyStep() SQL { return nil } // an INSERT returns its keys
 
 func (standard) MarkWritten(t *Table, key []Values, c Column) SQL {
 	return SQL{"UPDATE ", t.Name, " SET ", c.Quoted, " = ", c.Quoted, " WHERE ", newKeySet(t, key).condition()}

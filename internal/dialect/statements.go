@@ -82,7 +82,8 @@ type Writes interface {
 	// DeferredViolations is a query that fails, or else has a row for each, if deferred constraints are broken.
 	// It is nil if the database has none. Roll it back to a savepoint.
 	DeferredViolations() SQL
-	// KeyStep is a query for the distance between the keys that one INSERT generates.
+	// KeyStep is a query for the distance between the keys that one INSERT generates, and for the first key
+	// that the connection's last INSERT did generate.
 	KeyStep() SQL
 }
 

@@ -170,8 +170,12 @@ func (in *insertion) countKeys(db *gorm.DB) error {
 	}
 	var step int64
 	if len(in.writes) > 1 {
-		if err := in.conn.Query(in.conn.Dialect.KeyStep(), nil, &step); err != nil {
+		var generated uint64
+		if err := in.conn.Query(in.conn.Dialect.KeyStep(), nil, &step, &generated); err != nil {
 			return err
+		}
+		if generated != uint64(first) { //nolint:gosec // The driver made it signed.
+			return in.writeOneAtATime() // a trigger, which the catalog hides from some users, has set the keys
 		}
 	}
 	for i, w := range in.writes {

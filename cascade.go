@@ -49,5 +49,5 @@ func isOnTable(stmt *gorm.Statement, table string) bool {
 	if stmt.TableExpr != nil {
 		text, _, _ = strings.Cut(strings.Join(strings.Fields(stmt.TableExpr.SQL), " "), " ")
 	}
-	return dialect.ParseName(strings.NewReplacer("`", "", `"`, "").Replace(text)).Table == table
+	return dialect.ParseQuotedName(text).Table == table
 }

@@ -39,6 +39,11 @@ func ParseName(name string) Name {
 	return Name{Table: name}
 }
 
+var unquoter = strings.NewReplacer("`", "", `"`, "")
+
+// ParseQuotedName is ParseName for a name that GORM has, which may be quoted already.
+func ParseQuotedName(name string) Name { return ParseName(unquoter.Replace(name)) }
+
 // Quoted returns the name as SQL.
 func (n Name) Quoted(d Dialect) string {
 	if n.Schema == "" {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -81,7 +80,7 @@ func Parse(db *gorm.DB, t reflect.Type) (*Model, error) {
 	}
 	s := stmt.Schema
 	// GORM lets TableName return a name that is already quoted.
-	m := &Model{Schema: s, Type: s.Table, Table: dialect.ParseName(strings.NewReplacer("`", "", `"`, "").Replace(s.Table))}
+	m := &Model{Schema: s, Type: s.Table, Table: dialect.ParseQuotedName(s.Table)}
 	if typed, ok := zero.(interface{ MappingType() string }); ok {
 		m.Type = typed.MappingType()
 	}
@@ -192,7 +191,7 @@ func (m *Model) findSoftDelete(stmt *gorm.Statement) {
 // The plugin writes its own, which would silently do without that.
 func (m *Model) findClauses() {
 	for _, f := range m.Fields {
-		if _, filters := reflect.New(f.IndirectFieldType).Interface().(schema.QueryClausesInterface); filters && f != m.SoftDelete {
+		if _, filters := reflect.TypeAssert[schema.QueryClausesInterface](reflect.New(f.IndirectFieldType)); filters && f != m.SoftDelete {
 			m.HasOwnFilter = true
 		}
 		switch reflect.New(f.IndirectFieldType).Interface().(type) {

@@ -13,7 +13,7 @@ type Row struct {
 	Value   reflect.Value
 	Key     string
 	Deleted bool // softly
-	// CreatedAt is the creation time in microseconds, as the database works it out, or 0 if there is none.
+	// CreatedAt is the creation time in microseconds, or 0 if there is none.
 	// One before 1970, such as the zero time, is none.
 	CreatedAt int64
 
@@ -51,6 +51,9 @@ type Scanner struct {
 	row   reflect.Value
 	nulls []*Field // of the current row
 	last  []*Field // of the row before, to share when they are the same
+
+	// CreatedAt is what the driver gave for the model's creation time in the current row, if the result has it.
+	CreatedAt any
 }
 
 // NewScanner prepares for a result whose last columns go to extra. Any other column that the model does
@@ -140,6 +143,9 @@ type cell struct {
 func (c *cell) Scan(src any) error {
 	f := c.field
 	c.deferred = false
+	if f != nil && f == c.scanner.model.CreatedAt {
+		c.scanner.CreatedAt = src
+	}
 	switch {
 	case f == nil:
 	case src == nil:

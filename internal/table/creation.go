@@ -20,8 +20,17 @@ type Creation struct {
 	Micros string
 
 	qualified string
-	step      int64 // the microseconds between two times that the column can hold
+	// readable means that microsOf gives the same as Micros, so that a query which has the column needs no more.
+	readable bool
+	step     int64 // the microseconds between two times that the column can hold
 }
+
+// The forms of a creation time.
+const (
+	formCount     = "count"
+	formInstant   = "instant"
+	formWallClock = "wall clock"
+)
 
 func (s *Shape) setCreation(d dialect.Dialect, column *dialect.Column, unit time.Duration) {
 	if column.Family == dialect.Other && column.Type == "" { // it is not in the table
@@ -30,22 +39,36 @@ func (s *Shape) setCreation(d dialect.Dialect, column *dialect.Column, unit time
 	c := Creation{Column: column.Name, Unit: unit, qualified: s.qualified(column), step: 1}
 	switch column.Family { //nolint:exhaustive // No other column holds a time that can be compared.
 	case dialect.Integer:
-		c.Micros, c.Form = d.CountAsMicroseconds(c.qualified, unit), "count"
+		c.Micros, c.Form = d.CountAsMicroseconds(c.qualified, unit), formCount
 	case dialect.Instant, dialect.WallClock:
-		c.Micros, c.Form = d.Microseconds(c.qualified, *column), "instant"
+		c.Micros, c.Form = d.Microseconds(c.qualified, *column), formInstant
 		if column.Family == dialect.WallClock || strings.HasPrefix(column.Type, "datetime") && column.Scale >= 0 {
-			c.Form = "wall clock"
+			c.Form = formWallClock
 		}
 		if column.Scale >= 0 {
 			c.step = int64(math.Pow10(6 - column.Scale))
 		}
 	case dialect.LocalDate, dialect.WallDate:
-		c.Micros, c.Form = d.Microseconds(c.qualified, *column), "wall clock"
+		c.Micros, c.Form = d.Microseconds(c.qualified, *column), formWallClock
 	}
 	if unit == 0 || column.SetOnUpdate {
 		c.Micros, c.Form = "", ""
 	}
+	// MySQL's TIMESTAMP comes in the connection's zone, which the driver does not know.
+	c.readable = c.Form == formWallClock || c.Form == formInstant && (column.Cast != "" || column.Scale < 0)
 	s.Creation = c
+}
+
+// microsOf is Micros for a value that the driver has read.
+func (c *Creation) microsOf(value any) int64 {
+	t, ok := value.(time.Time)
+	if !ok {
+		return 0
+	}
+	if c.Form == formWallClock {
+		t = dialect.WallTime(t)
+	}
+	return t.UnixMicro()
 }
 
 // IsLater reports whether a row was made after the time that a mapping remembers. Less than one step of the

@@ -3,7 +3,6 @@ package table
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -65,7 +64,7 @@ func and(conditions ...clause.Expression) clause.Expression {
 
 // checkTable refuses a statement that has been pointed at another table, whose keys mean other rows.
 func (t *Table) checkTable(stmt *gorm.Statement) error {
-	name := dialect.ParseName(strings.NewReplacer("`", "", `"`, "").Replace(stmt.Table))
+	name := dialect.ParseQuotedName(stmt.Table)
 	sameExpression := stmt.TableExpr == nil || stmt.TableExpr.SQL == stmt.Quote(t.name.String())
 	if sameExpression && (stmt.Table == t.name.Table || name.Table == t.name.Table && (name.Schema == "" || name == t.name)) {
 		return nil

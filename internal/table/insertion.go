@@ -35,7 +35,7 @@ func (t *Table) newInsertion(writes []*Write, counter *model.Field, watch dialec
 	}
 	list := t.returning
 	if t.returnsRows() {
-		in.state = t.newState(true)
+		in.state = t.newState(true, true)
 	} else { // what the database makes or may respell, which After hooks expect to find in the draft
 		var columns []string
 		for _, f := range t.Model.Fields {
@@ -82,7 +82,7 @@ func (in *insertion) readKeys(db *gorm.DB) error {
 	scan := func(result *sql.Rows) error {
 		row, err := scanner.Scan(result, in.Model.New())
 		if row != nil {
-			in.state.fill(row)
+			in.state.fill(row, scanner)
 			rows = append(rows, newRow{row, in.meets})
 		}
 		return err

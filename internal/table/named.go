@@ -59,7 +59,7 @@ func (s *Shape) Layout() Layout {
 // TellsTimeLike reports whether the creation times of two layouts can be compared, or if either has none.
 func (l Layout) TellsTimeLike(other Layout) bool {
 	return l.CreatedForm == "" || other.CreatedForm == "" ||
-		l.CreatedAt == other.CreatedAt && l.CreatedForm == other.CreatedForm && (l.CreatedUnit == other.CreatedUnit || l.CreatedForm != "count")
+		l.CreatedAt == other.CreatedAt && l.CreatedForm == other.CreatedForm && (l.CreatedUnit == other.CreatedUnit || l.CreatedForm != formCount)
 }
 
 // NamedShape describes a table that has no Go model. recorded is its model's layout, or the zero Layout.

@@ -87,8 +87,8 @@ func (t *Table) SelectRows(q RowQuery) error {
 	found := reflect.New(reflect.SliceOf(reflect.PointerTo(t.Model.Schema.ModelType)))
 	db := t.queryStatement()
 	db.Statement.Model, db.Statement.Dest = found.Interface(), found.Interface()
-	state := t.newState(q.Deleted)
 	return conn.Execute(db.Callback().Query(), db, &conn.Step{Name: conn.StepQuery, Run: func(db *gorm.DB) error {
+		state := t.newState(q.Deleted, t.selectsEveryField(db.Statement))
 		t.selectColumns(db.Statement, dialect.SQL{q.Extra, state.columns})
 		if err := t.build(db, &q.Selection); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (t *Table) SelectRows(q RowQuery) error {
 				return err
 			}
 			if row != nil {
-				state.fill(row)
+				state.fill(row, scanner)
 				scanJoins(db, rows, row)
 				if t.conn.IsWriting() {
 					t.Model.Snapshot(row)
@@ -129,27 +129,38 @@ type state struct {
 	dest      []any
 	deleted   bool
 	createdAt sql.NullInt64
+	creation  *Creation // if the time comes from the model's own column
 }
 
-func (t *Table) newState(withDeleted bool) *state {
+// newState returns the columns for a result. hasFields says that it has every field of the model.
+func (t *Table) newState(withDeleted, hasFields bool) *state {
 	s := &state{}
 	if withDeleted && t.live != nil {
 		s.columns, s.dest = append(s.columns, ",CASE WHEN ", t.live, " THEN 0 ELSE 1 END"), append(s.dest, &s.deleted)
 	}
-	if t.Creation.Micros != "" {
+	if hasFields && t.Creation.readable && t.Model.CreatedAt.Readable {
+		s.creation = &t.Creation
+	} else if t.Creation.Micros != "" {
 		s.columns, s.dest = append(s.columns, ",", t.Creation.Micros), append(s.dest, &s.createdAt)
 	}
 	return s
 }
 
-func (s *state) fill(row *model.Row) {
+func (s *state) fill(row *model.Row, scanner *model.Scanner) {
+	if s.creation != nil {
+		s.createdAt.Int64 = s.creation.microsOf(scanner.CreatedAt)
+	}
 	row.Deleted, row.CreatedAt = s.deleted, max(0, s.createdAt.Int64)
+}
+
+func (t *Table) selectsEveryField(stmt *gorm.Statement) bool {
+	return stmt.Clauses["SELECT"].Expression == nil && len(stmt.Selects)+len(stmt.Omits) == 0 && (len(stmt.Joins) == 0 || t.conn.IsWriting())
 }
 
 // selectColumns sets the SELECT list: the caller's or the model's, then the key, then extra.
 func (t *Table) selectColumns(stmt *gorm.Statement, extra dialect.SQL) {
 	c := stmt.Clauses["SELECT"]
-	if c.Expression == nil && len(stmt.Selects)+len(stmt.Omits) == 0 && (len(stmt.Joins) == 0 || t.conn.IsWriting()) {
+	if t.selectsEveryField(stmt) {
 		c = clause.Clause{Name: "SELECT", Expression: dialect.SQL{t.selectList, extra}}
 	} else {
 		c.AfterExpression = dialect.SQL{",", strings.Join(t.SQL.KeySQL, ","), extra}

@@ -120,7 +120,7 @@ func (b *batch) sendReturning(db *gorm.DB, statements []dialect.SQL) error {
 	for _, w := range b.writes {
 		byKey[w.key] = w
 	}
-	state := b.newState(true)
+	state := b.newState(true, true)
 	for i := range statements {
 		statements[i] = append(statements[i], " RETURNING ", b.returning, state.columns)
 	}
@@ -129,7 +129,7 @@ func (b *batch) sendReturning(db *gorm.DB, statements []dialect.SQL) error {
 		return b.fetchRows(db, len(state.dest), func(rows *sql.Rows) error {
 			row, err := scanner.Scan(rows, b.Model.New())
 			if row != nil && byKey[row.Key] != nil {
-				state.fill(row)
+				state.fill(row, scanner)
 				w := byKey[row.Key]
 				b.Model.Load(w.Draft, row.Value)
 				w.Row, w.returned = row, true

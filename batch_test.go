@@ -29,8 +29,8 @@ func TestRepeatedIDInABatch(t *testing.T) {
 
 // The counts are those of a batch that creates, one that updates and one that changes nothing, without BEGIN and COMMIT.
 func TestBatchTakesAFewStatements(t *testing.T) {
-	plain := map[Kind][3]int{Postgres: {3, 4, 1}, MariaDB: {4, 8, 1}, MySQL: {5, 8, 1}, SQLite: {5, 5, 2}}
-	hooked := map[Kind][3]int{Postgres: {5, 5, 1}, MariaDB: {9, 8, 1}, MySQL: {10, 8, 1}, SQLite: {6, 6, 2}}
+	plain := map[Kind][3]int{Postgres: {3, 3, 1}, MariaDB: {4, 7, 1}, MySQL: {5, 7, 1}, SQLite: {5, 4, 2}}
+	hooked := map[Kind][3]int{Postgres: {5, 4, 1}, MariaDB: {9, 7, 1}, MySQL: {10, 7, 1}, SQLite: {6, 5, 2}}
 	t.Run("without hooks", func(t *testing.T) {
 		each(t, func(a *app) {
 			a.migrate(&hooklessTicket{})

@@ -138,7 +138,7 @@ func TestLockExistingInsertsNoPlaceholder(t *testing.T) {
 		Equal(a, a.steps()[:3], []string{readBoth, readBoth, updateRow})
 
 		a.batch(tickets("1", "d", "2", "e"), title, updated, updated)
-		Equal(a, a.steps()[:4], []string{readBoth, readMapping, readOther, updateRow})
+		Equal(a, a.steps()[:3], []string{readBoth, readBoth, updateRow})
 	})
 }
 

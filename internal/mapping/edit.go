@@ -54,12 +54,30 @@ func (s *Scope) edit(lock func(Entries, Locking) error, entries Entries, how Loc
 // LockWithRows locks and reads the mappings of entries, and then their rows. Always taking the mapping
 // before the row keeps transactions from deadlocking. It may leave placeholders, which only Save removes.
 func (s *Scope) LockWithRows(entries Entries, how Locking) error {
-	if how == LockExisting && len(entries) == 1 && s.Table.Model != nil {
-		// One statement does for both, unless it finds no row: that may only be newer than its snapshot.
-		if err := s.readWithRows(entries, dialect.ForUpdate); err != nil || entries[0].Row != nil {
-			return err
-		}
-		*entries[0] = Entry{ExternalID: entries[0].ExternalID}
+	if s.Table.Model == nil || how == ClaimLast || how != LockExisting && !s.conn.Traits.SingleWriter {
+		return s.lockThenRead(entries, how)
+	}
+	// One statement does for both. A row that it does not find may only be newer than its snapshot, or hidden.
+	if err := s.readWithRows(entries, dialect.ForUpdate); err != nil {
+		return err
+	}
+	unsettled := entries.where(func(e *Entry) bool {
+		isKnownAbsent := !e.exists && s.conn.Traits.SingleWriter && !s.Table.IsFiltered() && !s.sawMappings
+		return e.Row == nil && !isKnownAbsent && (!e.exists || e.Key != "")
+	})
+	for _, e := range unsettled {
+		*e = Entry{ExternalID: e.ExternalID}
+	}
+	if err := s.lockThenRead(unsettled, LockAny); err != nil {
+		return err
+	}
+	entries.shareRows()
+	return nil
+}
+
+func (s *Scope) lockThenRead(entries Entries, how Locking) error {
+	if len(entries) == 0 {
+		return nil
 	}
 	if err := s.lock(entries, how); err != nil {
 		return err

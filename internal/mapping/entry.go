@@ -108,6 +108,20 @@ func (entries Entries) where(keep func(*Entry) bool) Entries {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return !keep(e) })
 }
 
+// shareRows gives the entries that have read one row the same Row.
+func (entries Entries) shareRows() {
+	if len(entries) == 1 {
+		return
+	}
+	rows := make(map[string]*model.Row, len(entries))
+	for _, e := range entries {
+		if e.Row != nil {
+			e.Row = cmp.Or(rows[e.Key], e.Row)
+			rows[e.Key] = e.Row
+		}
+	}
+}
+
 func (entries Entries) markStored() {
 	for _, e := range entries {
 		e.stored, e.exists, e.Touched = e.Mapping, true, false

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"database/sql"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,7 +104,8 @@ func (mysql) Pack(texts []string) string {
 	const escapedBackslash = "CHAR(92, 92 USING utf8mb4)"
 	respelled := "REPLACE(" + packed + ", " + escapedBackslash + ", " + standIn + ")"
 	for _, code := range []string{"0B", "0E", "0F", "1A", "1B", "1C", "1D", "1E", "1F"} {
-		respelled = "REPLACE(" + respelled + ", CONCAT(" + backslash + ", 'u00" + code + "'), CONCAT(" + backslash + ", 'u00" + strings.ToLower(code) + "'))"
+		escape := "CONCAT(" + backslash + ", 'u00"
+		respelled = "REPLACE(" + respelled + ", " + escape + code + "'), " + escape + strings.ToLower(code) + "'))"
 	}
 	return "IF(LOCATE(" + backslash + ", " + packed + ") = 0, " + packed + ", REPLACE(" + respelled + ", " + standIn + ", " + escapedBackslash + "))"
 }
@@ -174,13 +176,14 @@ func (mysql) Delete(t *Table, key []Values) SQL {
 	return SQL{"DELETE ", t.Name, " FROM ", t.Name, forcePrimary(t.Keyed), " WHERE ", newKeySet(t, key).condition()}
 }
 
-// caseRows bounds the rows in one CASE, whose cost is quadratic in their number.
-const caseRows = 125
+// caseRows is the most rows in an UPDATE of some columns. Each column's CASE costs the square of that number,
+// which is weighed here against the cost of another statement.
+func caseRows(columns int) int { return min(125, max(16, int(250/math.Sqrt(float64(columns))))) }
 
 // Update uses CASE. ON DUPLICATE KEY UPDATE would need whole rows, and would fire insert triggers.
 func (d mysql) Update(t *Table, key, set []Values) []SQL {
 	var statements []SQL
-	rows, size := len(key[0].Each), max(1, min(caseRows, d.Traits().MaxParams/((len(key)+1)*(len(set)+1))))
+	rows, size := len(key[0].Each), max(1, min(caseRows(len(set)), d.Traits().MaxParams/((len(key)+1)*(len(set)+1))))
 	if !slices.ContainsFunc(set, func(v Values) bool { return !v.uniform() }) { // no CASE is needed
 		size = rows
 	}

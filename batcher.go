@@ -54,7 +54,7 @@ func (in *Integration) NewBatcher(ctx context.Context, db *gorm.DB, model any, f
 	b := &Batcher{
 		ctx: ctx, db: db.WithContext(ctx), integration: new(*in), model: w.model, fields: slices.Clone(fields), options: o, dialect: w.conn.Dialect,
 	}
-	b.queue.init(b.writeBatch, w.conn.Traits.SingleWriter)
+	b.queue.init(b.writeBatch, w.conn.WritesOverlap())
 	return b, nil
 }
 

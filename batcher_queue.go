@@ -1,6 +1,7 @@
 package integrations
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +18,7 @@ const (
 	maxOverdue = 4
 	// minOverlapping is the fewest calls for which a second batch starts beside one that is being written. Then one
 	// uses the database while the other waits for the network or the disk.
-	minOverlapping = 4
+	minOverlapping = 24
 )
 
 // A batchQueue forms a Batcher's calls into batches, and runs a goroutine for each batch that is being written.
@@ -34,10 +35,10 @@ type batchQueue struct {
 	writing, overdue int // batches
 }
 
-func (q *batchQueue) init(write func([]*call), singleWriter bool) {
-	q.write, q.room, q.taken, q.maxWriting = write, make(chan struct{}, maxQueued), map[string]int{}, 2
-	if singleWriter {
-		q.maxWriting = 1
+func (q *batchQueue) init(write func([]*call), overlap bool) {
+	q.write, q.room, q.taken, q.maxWriting = write, make(chan struct{}, maxQueued), map[string]int{}, 1
+	if overlap {
+		q.maxWriting = 2
 	}
 }
 
@@ -130,9 +131,23 @@ func (q *batchQueue) run(batch []*call) {
 	})
 	q.write(batch)
 	timer.Stop()
+	q.letCallersReturn(len(batch))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	*counter--
 	counter = nil
 	q.startBatch()
+}
+
+// letCallersReturn yields to the callers of a batch that has just ended. Those that call again at once then join
+// the next batch, which makes it twice the size.
+func (q *batchQueue) letCallersReturn(callers int) {
+	for before := -1; callers > 1; {
+		runtime.Gosched()
+		now := len(q.room)
+		if now <= before {
+			return
+		}
+		before = now
+	}
 }

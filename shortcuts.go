@@ -70,7 +70,7 @@ func (u *upsert) readUnlessWasted(records []*record) (read bool, err error) {
 // reading the whole batch is wasted if any record must be written.
 func (u *upsert) sample(records []*record) []*record {
 	const sampled, longBatch = 8, 128
-	if !u.conn.Traits.SingleWriter || len(records) < longBatch {
+	if u.conn.WritesOverlap() || len(records) < longBatch {
 		return nil
 	}
 	sample := make([]*record, sampled)
@@ -142,4 +142,13 @@ func (u *upsert) chooseStrategy(records []*record) strategy {
 // record that cannot be created may be one that a rival has mapped, and that needs only an update.
 func (s strategy) guessedWrong(c *conn.Conn, err error) bool {
 	return s != plainProtocol && errors.Is(err, mapping.ErrMappedConcurrently) || s == claimLast && c.IsRecordFault(err)
+}
+
+// patienceFor saves a Batcher the statements that limit every wait, where a strategy on an inert table leaves
+// little to wait for but the rows themselves.
+func (u *upsert) patienceFor(s strategy) conn.Patience {
+	if u.patience == conn.LimitEveryWait && (s == claimLast || s == lockExisting) && u.scope.Table.IsInert() {
+		return conn.RefuseHeldRows
+	}
+	return u.patience
 }

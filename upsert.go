@@ -101,6 +101,7 @@ func (u *upsert) run(records []*record, queue queue) error {
 
 // commit applies records in a transaction.
 func (u *upsert) commit(records []*record, s strategy) error {
+	u.conn.Patience = u.patienceFor(s)
 	err := transact(u, s.isolation, func() error { return u.apply(records, s.locking) })
 	if s.guessedWrong(u.conn, err) {
 		return u.commit(records, plainProtocol)

@@ -37,6 +37,9 @@ const (
 	LimitEveryWait
 )
 
+// WritesOverlap reports whether two transactions can write at once. If not, each has the database to itself.
+func (c *Conn) WritesOverlap() bool { return !c.Traits.SingleWriter }
+
 // InTransaction reports whether the statements are part of a transaction.
 func (c *Conn) InTransaction() bool {
 	_, ok := c.base.Statement.ConnPool.(gorm.TxCommitter)

@@ -93,7 +93,7 @@ func (p plain[T]) remove(id string) {
 		if err := tx.Table(p.table()).Where(p.keyColumns+" IN ?", []any{p.parseKey(m.InternalID)}).Delete(new(T)).Error; err != nil {
 			return err
 		}
-		return tx.Delete(&m).Error
+		return tx.Where(&m, "IntegrationID", "ExternalID", "InternalType").Delete(&PlainMapping{}).Error
 	}))
 }
 

@@ -56,6 +56,7 @@ func TestFailureInACallersTransactionUndoesOnlyItself(t *testing.T) {
 
 // The caller's snapshot is older than the winner's row, which on InnoDB a plain read would not find.
 func TestLoserInACallersTransactionConverges(t *testing.T) {
+	const snapshotIsolation = "variable_name = 'INNODB_SNAPSHOT_ISOLATION' AND variable_value = 'ON'"
 	each(t, func(a *app) {
 		err := a.db.Transaction(func(tx *gorm.DB) error {
 			Equal(a, Count(a, tx, "tickets"), 0)
@@ -67,9 +68,13 @@ func TestLoserInACallersTransactionConverges(t *testing.T) {
 			}
 			return err
 		})
-		if a.Kind == SQLite {
+		switch {
+		case a.Kind == SQLite:
 			Fails(a, err, integrations.ErrRetryTransaction, "_txlock=immediate")
-		} else {
+		case a.Kind == MariaDB && Count(a, a.db, "information_schema.session_variables WHERE "+snapshotIsolation) > 0:
+			Fails(a, err, integrations.ErrRetryTransaction)
+			Equal(a, a.ticket("1").Title, "winner")
+		default:
 			Must(a, err)
 			Equal(a, a.ticket("1").Title, "loser")
 		}

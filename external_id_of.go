@@ -58,7 +58,7 @@ func (e externalIDOf) build(stmt *gorm.Statement) error {
 		return err
 	}
 	// The table's columns are needed also to write a statement that is not to run.
-	ctx := cmp.Or(stmt.Context, stmt.DB.Statement.Context) // the statement of a join's condition has none
+	ctx := cmp.Or(stmt.Context, stmt.Statement.Context) // the statement of a join's condition has none
 	db := stmt.Session(&gorm.Session{NewDB: true, Context: ctx})
 	db.DryRun, db.Error = false, nil
 	return e.integration.lookUp(ctx, db, rowType, func(scope *mapping.Scope) error {
@@ -73,7 +73,7 @@ func (e externalIDOf) build(stmt *gorm.Statement) error {
 // aliasIn returns the name by which a statement knows a model's table.
 func aliasIn(stmt *gorm.Statement, m *model.Model) (string, error) {
 	joining := "" // the alias of the join whose condition the statement is, if it is one
-	if outer := stmt.DB.Statement; outer != stmt && stmt.Schema == nil && len(outer.Joins) > 0 {
+	if outer := stmt.Statement; outer != stmt && stmt.Schema == nil && len(outer.Joins) > 0 {
 		joining, stmt = stmt.Table, outer
 	}
 	aliases := joinedAliases(stmt, m)

@@ -22,7 +22,9 @@ func columnValues(t *table.Table, column dialect.Column) iter.Seq2[[]columnValue
 	everyRow := table.Selection{Where: dialect.SQL{"1 = 1"}, Deleted: true}
 	var createdAt sql.NullInt64
 	extra := []table.ExtraColumn{{SQL: columnText(t, column), Dest: &value}, {SQL: cmp.Or(t.Creation.Micros, "NULL"), Dest: &createdAt}}
-	return table.Walk(t, everyRow, extra, 4*conn.ChunkSize, func(key string) columnValue { return columnValue{key, value.String, max(0, createdAt.Int64)} })
+	return table.Walk(t, everyRow, extra, 4*conn.ChunkSize, func(key string) columnValue {
+		return columnValue{key, value.String, max(0, createdAt.Int64)}
+	})
 }
 
 // findDuplicates calls each with every text that more than one row has in a column.

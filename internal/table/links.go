@@ -32,11 +32,12 @@ func (t *Table) linkSelection(a *model.Association, owners [][]any) (Selection, 
 		list, matches = append(list, column+" AS "+alias), append(matches, t.qualified(t.ColumnOf(a.TargetSide.Referenced[i]))+" = "+alias)
 	}
 	name := dialect.ParseName(a.Join.Table)
-	links := dialect.SQL{"SELECT ", strings.Join(list, ","), " FROM ", name.Quoted(t.conn.Dialect), " WHERE ", dialect.OneOf(t.joinColumns(a.OwnerSide), owners)}
+	ofOwners, lock := dialect.OneOf(t.joinColumns(a.OwnerSide), owners), t.conn.LockClause(dialect.Latest)
+	links := dialect.SQL{"SELECT ", strings.Join(list, ","), " FROM ", name.Quoted(t.conn.Dialect), " WHERE ", ofOwners, lock}
 	if live := liveLinks(t.conn.Statement(), a.Join, name); live != nil {
 		links = append(links, " AND ", live)
 	}
-	from := dialect.SQL{"(", links, t.conn.LockClause(dialect.Latest), ") AS " + linkAlias + " JOIN ", t.SQL.Name, " ON ", strings.Join(matches, " AND ")}
+	from := dialect.SQL{"(", links, ") AS " + linkAlias + " JOIN ", t.SQL.Name, " ON ", strings.Join(matches, " AND ")}
 	return Selection{From: from, Where: dialect.SQL{"true"}, Deleted: true}, ownerColumns
 }
 

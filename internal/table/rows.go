@@ -183,7 +183,8 @@ func (t *Table) Hidden(keys []string) (map[string]bool, error) {
 // HiddenError says that a mapped row may be hidden.
 func (t *Table) HiddenError(key string) error {
 	if t.Facts.MayHideRows {
-		return fmt.Errorf("%w: row-level security or a view may hide the row %q of %s; if it is really gone, call UnmapExternalID", ErrRowHidden, key, t.Type)
+		return fmt.Errorf("%w: row-level security or a view may hide the row %q of %s; if it is really gone, call UnmapExternalID",
+			ErrRowHidden, key, t.Type)
 	}
 	return fmt.Errorf("%w: a condition on db, or a query callback, hides the row %q of %s", ErrRowHidden, key, t.Type)
 }

@@ -97,5 +97,6 @@ func (t *Table) deleteSide(side linkSide, rows []*model.Row) error {
 	if err != nil {
 		return err
 	}
-	return t.conn.Statement().Table(join.Table).Unscoped().Where(dialect.OneOf(side.columns, tuples)).Delete(reflect.New(join.ModelType).Interface()).Error
+	links := t.conn.Statement().Table(join.Table).Unscoped().Where(dialect.OneOf(side.columns, tuples))
+	return links.Delete(reflect.New(join.ModelType).Interface()).Error
 }

@@ -78,10 +78,11 @@ func (o *output) line(cells ...string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.erase()
-	for i := range cells {
-		cells[i] = printable(cells[i])
+	shown := make([]string, len(cells))
+	for i, cell := range cells {
+		shown[i] = printable(cell)
 	}
-	fmt.Fprintln(o.stdout, strings.Join(cells, "\t"))
+	fmt.Fprintln(o.stdout, strings.Join(shown, "\t"))
 }
 
 func (o *output) note(format string, args ...any) {

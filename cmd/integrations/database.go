@@ -83,13 +83,9 @@ func (d *database) locate(name dialect.Name) (dialect.Name, error) {
 	return full, err
 }
 
-// canExist reports whether a table could have a name. Asking the catalog about any other is an error.
+// canExist reports whether a table could have a name.
 func (d *database) canExist(name dialect.Name) bool {
-	if d.conn.Dialect == dialect.Postgres() || d.conn.Dialect == dialect.SQLite() {
-		return mapping.Storable(name.String())
-	}
-	const lastInMySQLNames = 0xffff
-	return mapping.Storable(name.String()) && !strings.ContainsFunc(name.String(), func(r rune) bool { return r > lastInMySQLNames })
+	return mapping.Storable(name.String()) && d.conn.Dialect.CanName(name)
 }
 
 // noteLeftovers points out what the Laravel package has left that the plugin will not find.

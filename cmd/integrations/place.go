@@ -149,19 +149,12 @@ func (d *database) placeByName(name dialect.Name, layout table.Layout) (place, e
 }
 
 // isInAnotherSchema reports whether a name that leads this connection nowhere may lead a tenant's to a table.
-// On MySQL, tenants can share the mapping table only if that has a full name.
 func (d *database) isInAnotherSchema(name dialect.Name) (found bool, err error) {
-	query := dialect.SQL{"SELECT true FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND relname::text = "}
-	switch {
-	case name.Schema != "" || d.conn.Dialect == dialect.SQLite() || !d.canExist(name):
+	query := d.conn.Dialect.InAnySchema(name.Table, d.store.Mappings)
+	if query == nil || name.Schema != "" || !d.canExist(name) {
 		return false, nil
-	case d.conn.Dialect == dialect.Postgres():
-	case d.store.Mappings.Schema == "":
-		return false, nil
-	default:
-		query = dialect.SQL{"SELECT true FROM information_schema.tables WHERE table_name = "}
 	}
-	err = d.conn.Query(append(query, dialect.Bind(name.Table), " LIMIT 1"), nil, &found)
+	err = d.conn.Query(query, nil, &found)
 	return found, err
 }
 

@@ -18,6 +18,13 @@ type Catalog interface {
 	// Locate is a query for the schema and the name under which the database knows a table. It has no rows
 	// if there is none.
 	Locate(table Name) SQL
+	// Tables is a query for the names of the tables in a schema or, for "", of those that a bare name leads to.
+	Tables(schema string) SQL
+	// InAnySchema is a query that has a row if a tenant who shares mappings could have a table of this name.
+	// It is nil if there can be no such tenant.
+	InAnySchema(table string, mappings Name) SQL
+	// CanName reports whether a table could have a name that is valid text. Asking the catalog about any other is an error.
+	CanName(table Name) bool
 	// Unaltered is the condition that a name still leads to the table with these columns. It also covers any
 	// change to them that the types of a result would not show.
 	Unaltered(table Name, columns []Column) SQL

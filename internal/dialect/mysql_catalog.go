@@ -76,3 +76,20 @@ func (mysql) Describe(c *Column) {
 	base, size := splitType(c.Type)
 	c.Family, c.Scale = mysqlFamilies[base], max(size, 0)
 }
+
+func (mysql) Tables(schema string) SQL {
+	return SQL{"SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema = ", schemaOf(Name{Schema: schema})}
+}
+
+// InAnySchema knows that tenants can share the mapping table only if that has a full name.
+func (mysql) InAnySchema(table string, mappings Name) SQL {
+	if mappings.Schema == "" {
+		return nil
+	}
+	return SQL{"SELECT true FROM information_schema.tables WHERE table_name = ", Arg{table}, " LIMIT 1"}
+}
+
+func (mysql) CanName(table Name) bool {
+	const lastInNames = 0xffff
+	return !strings.ContainsFunc(table.String(), func(r rune) bool { return r > lastInNames })
+}

@@ -97,3 +97,14 @@ func (postgres) Describe(c *Column) {
 		c.Scale = 6
 	}
 }
+
+func (postgres) Tables(schema string) SQL {
+	return SQL{
+		"SELECT relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p')",
+		" AND (nspname::text = ", Arg{schema}, " OR ", Arg{schema}, " = '' AND pg_table_is_visible(c.oid))",
+	}
+}
+
+func (postgres) InAnySchema(table string, _ Name) SQL {
+	return SQL{"SELECT true FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND relname::text = ", Arg{table}, " LIMIT 1"}
+}

@@ -60,3 +60,9 @@ func (sqlite) Describe(c *Column) {
 		c.Family = Decimal
 	}
 }
+
+func (d sqlite) Tables(schema string) SQL {
+	return SQL{"SELECT name FROM ", Name{Schema: schema, Table: "sqlite_master"}.Quoted(d), " WHERE type = 'table'"}
+}
+
+func (sqlite) InAnySchema(string, Name) SQL { return nil }

@@ -34,3 +34,5 @@ func (standard) CountAsMicroseconds(column string, unit time.Duration) string {
 }
 
 func (standard) UseIndex(string) string { return "" }
+
+func (standard) CanName(Name) bool { return true }

@@ -52,24 +52,8 @@ func FindLaravelTables(c *conn.Conn) ([]LaravelTables, error) {
 
 // tablesBeside returns, in order, the names of the tables that are found in the same way as another.
 func tablesBeside(c *conn.Conn, other dialect.Name) (names []string, err error) {
-	schema := dialect.Bind(other.Schema)
-	var query dialect.SQL
-	switch c.Dialect {
-	case dialect.Postgres():
-		query = dialect.SQL{
-			"SELECT relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND relname LIKE '%mappings'",
-			" AND (nspname::text = ", schema, " OR ", schema, " = '' AND pg_table_is_visible(c.oid))",
-		}
-	case dialect.SQLite():
-		query = dialect.SQL{"SELECT name FROM ", dialect.Name{Schema: other.Schema, Table: "sqlite_master"}.Quoted(c.Dialect), " WHERE type = 'table'"}
-	default:
-		query = dialect.SQL{"SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema = ", "DATABASE()"}
-		if other.Schema != "" {
-			query[1] = schema
-		}
-	}
 	var name string
-	err = c.Query(query, func() error {
+	err = c.Query(c.Dialect.Tables(other.Schema), func() error {
 		names = append(names, name)
 		return nil
 	}, &name)

@@ -164,7 +164,10 @@ func TestJoinModelDeletesSoftlyAndALinkCanReturn(t *testing.T) {
 			return a.sortedTexts("SELECT p.name FROM castings c JOIN performers p ON p.id = c.performer_id WHERE c.deleted_at IS NULL")
 		}
 		a.relate(revueRecord("p1", "p2"), title, created)
-		a.relate(revueRecord("p1"), title, updated, "Performers")
+		Must(a, a.db.Transaction(func(tx *gorm.DB) error { // where the links are read with a lock
+			a.on(tx).relate(revueRecord("p1"), title, updated, "Performers")
+			return nil
+		}))
 		Equal(a, cast(), "p1")
 		Equal(a, Count(a, a.db, "castings"), 2)
 		a.relate(revueRecord("p1"), title, unchanged)

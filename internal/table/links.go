@@ -32,11 +32,12 @@ func (t *Table) linkSelection(a *model.Association, owners [][]any) (Selection, 
 		list, matches = append(list, column+" AS "+alias), append(matches, t.qualified(t.ColumnOf(a.TargetSide.Referenced[i]))+" = "+alias)
 	}
 	name := dialect.ParseName(a.Join.Table)
-	ofOwners, lock := dialect.OneOf(t.joinColumns(a.OwnerSide), owners), t.conn.LockClause(dialect.Latest)
-	links := dialect.SQL{"SELECT ", strings.Join(list, ","), " FROM ", name.Quoted(t.conn.Dialect), " WHERE ", ofOwners, lock}
+	ofOwners := dialect.OneOf(t.joinColumns(a.OwnerSide), owners)
+	links := dialect.SQL{"SELECT ", strings.Join(list, ","), " FROM ", name.Quoted(t.conn.Dialect), " WHERE ", ofOwners}
 	if live := liveLinks(t.conn.Statement(), a.Join, name); live != nil {
 		links = append(links, " AND ", live)
 	}
+	links = append(links, t.conn.LockClause(dialect.Latest))
 	from := dialect.SQL{"(", links, ") AS " + linkAlias + " JOIN ", t.SQL.Name, " ON ", strings.Join(matches, " AND ")}
 	return Selection{From: from, Where: dialect.SQL{"true"}, Deleted: true}, ownerColumns
 }

@@ -133,3 +133,39 @@ func TestNoLookUpOrWriteScansATable(t *testing.T) {
 		}
 	})
 }
+
+// The table is small at first, as PostgreSQL may keep a statement's plan after five runs.
+func TestBatchDeleteScansNoTableThatHasGrown(t *testing.T) {
+	each(t, func(a *app) {
+		if a.Kind != Postgres {
+			return // only it counts the rows that a transaction has scanned
+		}
+		const page, grown = 100, 100_000
+		Must(a, a.db.Transaction(func(tx *gorm.DB) error { // for one connection, and counts of its own
+			b := a.on(tx)
+			createAndDelete := func(round int) {
+				records := numbered(page, func(int) *Ticket { return &Ticket{} })
+				for i := range records {
+					records[i].ExternalID += fmt.Sprint("-", round)
+				}
+				b.batch(records, title)
+				for i := range records {
+					records[i].Deleted = true
+				}
+				b.batch(records, title)
+			}
+			scanned := func() int {
+				return Column[int](a, tx, "SELECT pg_stat_get_xact_tuples_returned('tickets'::regclass)")[0]
+			}
+			for round := range 8 {
+				createAndDelete(round)
+			}
+			Exec(a, tx, fmt.Sprintf("INSERT INTO tickets (title) SELECT '' FROM generate_series(1, %d)", grown))
+			before := scanned()
+			createAndDelete(8)
+			Equal(a, scanned()-before, 0)
+			Equal(a, Count(a, tx, "tickets WHERE title = ''") >= grown && scanned()-before >= grown, true) // a scan does count
+			return nil
+		}))
+	})
+}

@@ -46,7 +46,12 @@ func (b *batch) sendDelete(db *gorm.DB, gormDelete func(*gorm.DB)) error {
 	if err != nil {
 		return err
 	}
-	db.Statement.AddClause(clause.Where{Exprs: []clause.Expression{and(dialect.OneOf(b.SQL.KeySQL, keys), where)}})
+	ours := dialect.OneOf(b.SQL.KeySQL, keys)
+	if len(keys) > 1 && len(b.SQL.KeySQL) == 1 {
+		// GORM's list leads to the index. Given two lists, PostgreSQL would search it for every pair, or scan the table.
+		ours = dialect.Unestimated(ours)
+	}
+	db.Statement.AddClause(clause.Where{Exprs: []clause.Expression{and(ours, where)}})
 	gormDelete(db)
 	if db.Error != nil || db.RowsAffected == int64(len(rows)) {
 		return db.Error

@@ -290,3 +290,26 @@ func TestInliningPreparesNoStatement(t *testing.T) {
 		Equal(a, prepared(`back\slash`) > 0, true)
 	})
 }
+
+func TestBatcherLimitsNoWaitOnAnInertTable(t *testing.T) {
+	each(t, func(a *app) {
+		a.migrate(&hooklessTicket{})
+		limitsWaits := func(row func(int) any) bool {
+			a.warmUp(row(0))
+			b, resume := newBatcher(a, row(0), title), stallBatcher(a)
+			records := make([]integrations.Record, 20)
+			for i := range records {
+				records[i] = integrations.Record{ExternalID: fmt.Sprint("id", i), Row: row(i)}
+			}
+			calls := queueOnBatcher(a.ctx, b, records)
+			a.log.Statements()
+			resume()
+			for _, call := range calls {
+				call.gives(a, created)
+			}
+			return strings.Contains(strings.Join(a.log.Statements(), "\n"), "_timeout")
+		}
+		Equal(a, limitsWaits(func(int) any { return &hooklessTicket{} }), false)
+		Equal(a, limitsWaits(func(int) any { return &Ticket{} }), a.Kind != SQLite) // which has no row locks to wait for
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"gorm.io/gorm"
+
 	"github.com/gorm-integrations/integrations"
 	. "github.com/gorm-integrations/integrations/internal/dbtest"
 	"github.com/gorm-integrations/integrations/migrate"
@@ -200,11 +202,20 @@ func TestDeleteInAnOldSnapshotSeesARowsNewID(t *testing.T) {
 			a.Skip("a transaction that has read cannot write after another has")
 		}
 		row := a.put("a", "a", created)
-		writeWay{transaction: true}.within(a, func(tx *app) {
-			tx.ticket("a")
+		err := a.db.Transaction(func(tx *gorm.DB) error {
+			a.on(tx).ticket("a")
 			a.shareRow("b", row)
-			tx.remove("a", &Ticket{}, integrations.Detached)
+			result, err := a.in.DeleteByExternalID(a.ctx, tx, "a", &Ticket{})
+			if err == nil {
+				Equal(a, result.Outcome, integrations.Detached)
+			}
+			return err
 		})
+		if a.refusesNewerRows() {
+			Fails(a, err, integrations.ErrRetryTransaction)
+		} else {
+			Must(a, err)
+		}
 		Equal(a, a.ticket("b"), row)
 	})
 }

@@ -55,8 +55,13 @@ func TestFailureInACallersTransactionUndoesOnlyItself(t *testing.T) {
 }
 
 // The caller's snapshot is older than the winner's row, which on InnoDB a plain read would not find.
+// refusesNewerRows reports whether MariaDB fails a transaction that locks a row newer than its snapshot.
+func (a *app) refusesNewerRows() bool {
+	const setting = "information_schema.session_variables WHERE variable_name = 'INNODB_SNAPSHOT_ISOLATION' AND variable_value = 'ON'"
+	return a.Kind == MariaDB && Count(a, a.db, setting) > 0
+}
+
 func TestLoserInACallersTransactionConverges(t *testing.T) {
-	const snapshotIsolation = "variable_name = 'INNODB_SNAPSHOT_ISOLATION' AND variable_value = 'ON'"
 	each(t, func(a *app) {
 		err := a.db.Transaction(func(tx *gorm.DB) error {
 			Equal(a, Count(a, tx, "tickets"), 0)
@@ -71,7 +76,7 @@ func TestLoserInACallersTransactionConverges(t *testing.T) {
 		switch {
 		case a.Kind == SQLite:
 			Fails(a, err, integrations.ErrRetryTransaction, "_txlock=immediate")
-		case a.Kind == MariaDB && Count(a, a.db, "information_schema.session_variables WHERE "+snapshotIsolation) > 0:
+		case a.refusesNewerRows():
 			Fails(a, err, integrations.ErrRetryTransaction)
 			Equal(a, a.ticket("1").Title, "winner")
 		default:

@@ -19,7 +19,7 @@ const ticketClass = `App\Models\Ticket`
 // laravel makes the Laravel package's tables as its schema builder spells them, with a few rows.
 func laravel(t *testing.T, d Database, charset string) *gorm.DB {
 	t.Helper()
-	db := d.With(d.Pick("", "", "_foreign_keys=on")).Open(t, gorm.Config{}, integrations.Plugin{})
+	db := d.With(d.Pick("", "", "_foreign_keys=on&_pragma=foreign_keys(1)")).Open(t, gorm.Config{}, integrations.Plugin{})
 	types := strings.NewReplacer(
 		"<id>", d.Pick("bigserial not null primary key", "bigint unsigned not null auto_increment primary key", "integer primary key autoincrement not null"),
 		"<ref>", d.Pick("bigint", "bigint unsigned", "integer"),
@@ -88,7 +88,7 @@ func TestUpConvertsLaravelTables(t *testing.T) {
 				db := laravel(t, d, charset)
 				before := contents(t, db)
 				Together(t, 3, func(int) error { return migrate.Up(t.Context(), db) })
-				db = d.With(d.Pick("", "", "_foreign_keys=on")).Open(t, gorm.Config{}, integrations.Plugin{})
+				db = d.With(d.Pick("", "", "_foreign_keys=on&_pragma=foreign_keys(1)")).Open(t, gorm.Config{}, integrations.Plugin{})
 				checkCurrent(t, db)
 				Equal(t, contents(t, db), before)
 				for index, want := range map[string]bool{"added_by_the_app": true, "integration_mappings_ext_int_unique": false} {

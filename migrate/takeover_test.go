@@ -54,7 +54,7 @@ func TestUpTakesOverATablePrefix(t *testing.T) {
 				givePrefix(t, db, "connector")
 				takeOver(t, db)
 
-				db = d.With(d.Pick("", "", "_foreign_keys=on")).Open(t, gorm.Config{}, integrations.Plugin{})
+				db = d.With(d.Pick("", "", "_foreign_keys=on&_pragma=foreign_keys(1)")).Open(t, gorm.Config{}, integrations.Plugin{})
 				checkCurrent(t, db)
 				Equal(t, [][]string{contents(t, db), tableNames(t, db)}, [][]string{before, tables})
 				Equal(t, db.Migrator().HasIndex("integration_mappings", "added_by_the_app"), true)

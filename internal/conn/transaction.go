@@ -2,6 +2,7 @@ package conn
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -134,13 +135,23 @@ func (c *Conn) begin(isolation dialect.Isolation, fn func() error) error {
 	defer func() { c.base, c.readsLatest = outside, false }()
 	db := outside.Session(&gorm.Session{NewDB: true, Context: c.Ctx, SkipDefaultTransaction: true})
 	switchToPrimary(db)
-	return db.Transaction(func(tx *gorm.DB) error {
+	committing := false
+	err := db.Transaction(func(tx *gorm.DB) (err error) {
 		c.base, c.readsLatest = tx, isolation == dialect.ReadCommitted
 		if c.Patience == LimitEveryWait && isolation != dialect.Snapshot {
-			return c.withLimitedWaits(fn)
+			err = c.withLimitedWaits(fn)
+		} else {
+			err = fn()
 		}
-		return fn()
+		committing = err == nil
+		return err
 	}, &sql.TxOptions{Isolation: c.Dialect.Isolation(isolation)})
+	if err != nil && committing && c.Traits.SingleWriter {
+		// SQLite keeps a transaction open when it refuses its COMMIT, and the pure-Go driver returns the connection
+		// to the pool like that. The pool hands it out next. On any other connection, this fails and does nothing.
+		_, _ = unprepared(db.Statement.ConnPool).ExecContext(context.WithoutCancel(c.Ctx), "ROLLBACK")
+	}
+	return err
 }
 
 func (c *Conn) withLimitedWaits(fn func() error) (err error) {
